@@ -1,0 +1,1 @@
+"""SHAP feature importances that you can trust, inside scikit-learn."""
