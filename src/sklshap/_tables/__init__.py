@@ -1,0 +1,47 @@
+"""The one place that knows arrays, data frames and sparse matrices.
+
+Every function returns the kind of table that it was given and leaves its input unchanged.
+A single column always travels as a pandas Series with a default index.
+"""
+
+from sklshap._tables.columns import (
+    append_columns,
+    as_numbers,
+    get_column,
+    is_categorical,
+    numeric_view,
+    set_columns,
+    take_columns,
+    to_pandas,
+)
+from sklshap._tables.kinds import (
+    Table,
+    align_columns,
+    as_table,
+    column_names,
+    feature_labels,
+    is_frame,
+)
+from sklshap._tables.rows import cells_differ, convert_like, mix_rows, stack_rows, take_rows
+
+__all__ = [
+    "Table",
+    "align_columns",
+    "append_columns",
+    "as_numbers",
+    "as_table",
+    "cells_differ",
+    "column_names",
+    "convert_like",
+    "feature_labels",
+    "get_column",
+    "is_categorical",
+    "is_frame",
+    "mix_rows",
+    "numeric_view",
+    "set_columns",
+    "stack_rows",
+    "take_columns",
+    "take_rows",
+    "to_pandas",
+]

@@ -1,0 +1,154 @@
+"""Read and write whole columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from pandas.api import types
+from scipy import sparse
+
+from sklshap._tables.kinds import Table, column_names, is_plain
+
+
+def take_columns(X: Table, columns: ArrayLike) -> Table:
+    """Select columns by position."""
+    positions = np.asarray(columns, dtype=np.intp)
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, positions]
+    if is_plain(X):
+        return X[:, positions]
+    return nw.from_native(X)[:, positions.tolist()].to_native()
+
+
+def get_column(X: Table, position: int) -> pd.Series:
+    """Return one column."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, position].reset_index(drop=True)
+    if sparse.issparse(X):
+        return pd.Series(X[:, [position]].toarray().ravel())
+    if isinstance(X, np.ndarray):
+        return pd.Series(X[:, position]).infer_objects()
+    column = nw.from_native(X)[:, int(position)]
+    if column.dtype == nw.Enum:
+        return pd.Series(pd.Categorical(column.to_list(), categories=column.dtype.categories))
+    if column.dtype == nw.Categorical:
+        return pd.Series(column.to_list(), dtype="category")
+    if column.dtype == nw.Boolean and column.null_count():
+        return pd.Series(column.to_list(), dtype="boolean")
+    return pd.Series(column.to_numpy())
+
+
+def set_columns(X: Table, columns: Mapping[int, Any]) -> Table:
+    """Replace the columns at the given positions, widening dtypes where the values need it."""
+    new = {j: pd.Series(values).reset_index(drop=True) for j, values in columns.items()}
+    if isinstance(X, pd.DataFrame):
+        X = X.copy(deep=False)
+        for j, column in new.items():
+            X.isetitem(j, column.set_axis(X.index))
+        return X
+    if isinstance(X, np.ndarray):
+        block = _block(new, X)
+        X = X.astype(block.dtype)
+        X[:, list(new)] = block
+        return X
+    if sparse.issparse(X):
+        order = np.arange(X.shape[1])
+        order[list(new)] = X.shape[1] + np.arange(len(new))
+        return append_columns(X, new)[:, order]
+    names = nw.from_native(X).columns
+    return append_columns(X, {names[j]: new[j] for j in new}, like={names[j]: j for j in new})
+
+
+def append_columns(
+    X: Table, columns: Mapping[Any, pd.Series], like: Mapping[Any, int] | None = None
+) -> Table:
+    """Add columns on the right.
+
+    ``like`` maps a new name to the position of a column whose native dtype it should take,
+    which a pandas Series cannot always carry.
+    """
+    if not columns:
+        return X
+    if isinstance(X, pd.DataFrame):
+        return pd.concat([X, pd.DataFrame(columns).set_axis(X.index)], axis=1)
+    if isinstance(X, np.ndarray):
+        return np.hstack([X, _block(columns, X)])
+    if sparse.issparse(X):
+        return sparse.hstack([X, type(X)(_block(columns, X))], format="csr")
+    frame = nw.from_native(X)
+    dtypes = frame.schema.dtypes()
+    wanted = {name: dtypes[j] for name, j in (like or {}).items()}
+    return frame.with_columns(
+        _native_series(name, column, wanted.get(name), frame.implementation)
+        for name, column in columns.items()
+    ).to_native()
+
+
+def _block(columns: Mapping[Any, pd.Series], X: Table) -> np.ndarray:
+    """Stack columns in a dtype that holds them and ``X``; floats keep the precision of ``X``."""
+    arrays = [np.asarray(column) for column in columns.values()]
+    if X.dtype.kind in "OUS" or any(array.dtype.kind in "OUS" for array in arrays):
+        return np.column_stack([array.astype(object) for array in arrays])
+    dtype = X.dtype if X.dtype.kind == "f" else np.result_type(X.dtype, *arrays)
+    return np.column_stack(arrays).astype(dtype, copy=False)
+
+
+def _native_series(name: str, column: pd.Series, dtype: Any, backend: Any) -> Any:
+    if dtype is not None and dtype.is_integer() and (as_numbers(column) % 1 > 0).any():
+        dtype = None
+    if dtype is None and isinstance(column.dtype, pd.CategoricalDtype):
+        dtype = nw.Categorical() if types.is_string_dtype(column.cat.categories) else None
+    missing = column.isna()
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O" and not missing.any():
+        values = column.to_numpy()
+    else:
+        values = column.astype(object).where(~missing, None).tolist()
+    series = nw.new_series(name, values, backend=backend)
+    return series if dtype is None else series.cast(dtype)
+
+
+def is_categorical(column: pd.Series) -> bool:
+    """Tell whether a column holds labels (categories, strings, booleans), not quantities."""
+    if column.dtype == object:
+        column = column.infer_objects()
+    if column.dtype == object:
+        numbers = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+        return types.infer_dtype(column.dropna()) not in numbers
+    return column.dtype.kind not in "iufmM"
+
+
+def as_numbers(column: pd.Series) -> np.ndarray:
+    """Return a column as floats: labels as codes, times as seconds, missing cells as NaN."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    if is_categorical(column):
+        labels = column.astype(str).where(column.notna()) if column.dtype == object else column
+        codes = pd.factorize(labels, sort=True)[0]
+        return np.where(codes < 0, np.nan, codes)
+    if column.dtype.kind in "mM":
+        moments = column.to_numpy(dtype=f"{column.dtype.kind}8[us]", na_value=None)
+        return np.where(column.isna(), np.nan, moments.astype(np.int64) / 1e6)
+    return column.where(column.notna(), np.nan).to_numpy(dtype=float)
+
+
+def numeric_view(X: Table) -> np.ndarray:
+    """Apply `as_numbers` to every column. The result is dense and may share memory with ``X``."""
+    if sparse.issparse(X):
+        return X.toarray().astype(float, copy=False)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return X.astype(float, copy=False)
+    if isinstance(X, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in set(X.dtypes)):
+        return X.to_numpy(dtype=float, na_value=np.nan)
+    return np.column_stack([as_numbers(get_column(X, j)) for j in range(X.shape[1])])
+
+
+def to_pandas(X: Table) -> pd.DataFrame:
+    """Return ``X`` as a dense pandas frame."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    if is_plain(X):
+        return pd.DataFrame(X.toarray() if sparse.issparse(X) else X).infer_objects()
+    return pd.DataFrame({name: get_column(X, j) for j, name in enumerate(column_names(X) or ())})

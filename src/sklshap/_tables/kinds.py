@@ -1,0 +1,76 @@
+"""Recognise a table and its column names."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+Table: TypeAlias = Any
+"""A 2-D array, a CSR matrix, or a pandas, polars or Arrow frame."""
+
+
+def is_frame(X: Any) -> bool:
+    """Tell whether ``X`` is a data frame of any library."""
+    return isinstance(X, pd.DataFrame) or nw.dependencies.is_into_dataframe(X)
+
+
+def as_table(X: Any, name: str = "X") -> Table:
+    """Validate ``X``, leaving its cells for the model to judge."""
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise TypeError(f"{name} is a lazy frame. Call .collect() on it first.")
+    if not is_frame(X):
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+            X = np.array(X, dtype=object)  # Keeps the numbers among the strings as numbers.
+        return check_array(
+            X, dtype=None, accept_sparse="csr", ensure_all_finite=False, input_name=name
+        )
+    if 0 in X.shape:
+        raise ValueError(f"{name} has no {'columns' if X.shape[0] else 'rows'}: shape {X.shape}.")
+    repeated = [label for label, count in Counter(column_names(X)).items() if count > 1]
+    if repeated:
+        raise ValueError(f"{name} has duplicate column names: {repeated}.")
+    return X
+
+
+def column_names(X: Table) -> list[Any] | None:
+    """Return a frame's column labels as they are, or None for other tables."""
+    if isinstance(X, pd.DataFrame):
+        return X.columns.tolist()
+    return nw.from_native(X).columns if is_frame(X) else None
+
+
+def feature_labels(X: Table) -> list[str]:
+    """Return a string for each column: its label, or ``x0``, ``x1``, ... without one."""
+    names = column_names(X)
+    return [f"x{j}" for j in range(X.shape[1])] if names is None else list(map(str, names))
+
+
+def align_columns(X: Table, names: Sequence[Any] | None, n_columns: int) -> Table:
+    """Put the columns of ``X`` in the order of ``names``, or say how they differ."""
+    own = column_names(X)
+    if names is None or own is None:
+        if X.shape[1] != n_columns:
+            raise ValueError(f"X has {X.shape[1]} columns, but {n_columns} are expected.")
+        return X
+    if own == list(names):
+        return X
+    present, expected = set(own), set(names)
+    if present != expected:
+        raise ValueError(
+            "X does not have the expected columns. "
+            f"Missing: {[name for name in names if name not in present]}. "
+            f"Unexpected: {[name for name in own if name not in expected]}."
+        )
+    if isinstance(X, pd.DataFrame):
+        return X.loc[:, list(names)]
+    return nw.from_native(X).select(names).to_native()
+
+
+def is_plain(X: Table) -> bool:
+    """Tell whether ``X`` is an array or a sparse matrix."""
+    return isinstance(X, np.ndarray) or sparse.issparse(X)
