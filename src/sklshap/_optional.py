@@ -11,6 +11,6 @@ def require(module: str, extra: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"This feature needs {error.name}. Install sklshap with its '{extra}' extra: "
-            f'sklshap[{extra}].',
+            f"sklshap[{extra}].",
             name=error.name,
         ) from error

@@ -7,8 +7,10 @@ A single column always travels as a pandas Series with a default index.
 from sklshap._tables.columns import (
     append_columns,
     as_numbers,
+    category_positions,
     get_column,
     is_categorical,
+    label_columns,
     numeric_view,
     set_columns,
     take_columns,
@@ -19,10 +21,18 @@ from sklshap._tables.kinds import (
     align_columns,
     as_table,
     column_names,
+    copy_table,
     feature_labels,
     is_frame,
 )
-from sklshap._tables.rows import cells_differ, convert_like, mix_rows, stack_rows, take_rows
+from sklshap._tables.rows import (
+    cells_differ,
+    convert_like,
+    mix_rows,
+    stack_rows,
+    take_cells,
+    take_rows,
+)
 
 __all__ = [
     "Table",
@@ -30,17 +40,21 @@ __all__ = [
     "append_columns",
     "as_numbers",
     "as_table",
+    "category_positions",
     "cells_differ",
     "column_names",
     "convert_like",
+    "copy_table",
     "feature_labels",
     "get_column",
     "is_categorical",
     "is_frame",
+    "label_columns",
     "mix_rows",
     "numeric_view",
     "set_columns",
     "stack_rows",
+    "take_cells",
     "take_columns",
     "take_rows",
     "to_pandas",

@@ -120,6 +120,27 @@ def is_categorical(column: pd.Series) -> bool:
     return column.dtype.kind not in "iufmM"
 
 
+def label_columns(X: Table) -> np.ndarray:
+    """Apply `is_categorical` to every column."""
+    flags = np.zeros(X.shape[1], dtype=bool)
+    if is_plain(X):
+        unclear = [] if X.dtype.kind in "iuf" or sparse.issparse(X) else list(range(X.shape[1]))
+    elif isinstance(X, pd.DataFrame):
+        unclear = [j for j, dtype in enumerate(X.dtypes) if dtype.kind not in "iuf"]
+    else:
+        unclear = [j for j, t in enumerate(nw.from_native(X).schema.dtypes()) if not t.is_numeric()]
+    flags[unclear] = [is_categorical(get_column(X, j)) for j in unclear]
+    return flags
+
+
+def category_positions(X: Table) -> list[int]:
+    """List the columns that have a category dtype."""
+    if isinstance(X, pd.DataFrame):
+        return [j for j, dtype in enumerate(X.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+    dtypes = [] if is_plain(X) else nw.from_native(X).schema.dtypes()
+    return [j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
+
+
 def as_numbers(column: pd.Series) -> np.ndarray:
     """Return a column as floats: labels as codes, times as seconds, missing cells as NaN."""
     if column.dtype.kind in "biuf":

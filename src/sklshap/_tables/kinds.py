@@ -37,6 +37,13 @@ def as_table(X: Any, name: str = "X") -> Table:
     return X
 
 
+def copy_table(X: Table) -> Table:
+    """Return a copy that later changes to ``X`` do not reach."""
+    if isinstance(X, pd.DataFrame) or is_plain(X):
+        return X.copy()
+    return nw.from_native(X).clone().to_native()
+
+
 def column_names(X: Table) -> list[Any] | None:
     """Return a frame's column labels as they are, or None for other tables."""
     if isinstance(X, pd.DataFrame):

@@ -89,12 +89,19 @@ def mix_rows(X: Table, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> 
         return type(X)((both.data[used], (row[used], both.col[used])), shape=keep.shape)
     if isinstance(X, pd.DataFrame) and _has_one_number_dtype(X):
         return pd.DataFrame(mix_rows(X.to_numpy(), own, donor, keep), columns=X.columns, copy=False)
-    source = np.where(keep.T, own, donor)
+    return take_cells(X, np.where(keep.T, own, donor).T)
+
+
+def take_cells(X: Table, source: np.ndarray) -> Table:
+    """Build rows whose cell ``(i, j)`` is from row ``source[i, j]``."""
+    if is_plain(X):
+        cells = X[source, np.arange(X.shape[1])]
+        return type(X)(cells) if sparse.issparse(X) else cells
     if isinstance(X, pd.DataFrame):
-        mixed = [X.iloc[:, j].take(rows).reset_index(drop=True) for j, rows in enumerate(source)]
-        return pd.concat(mixed, axis=1).set_axis(X.columns, axis=1)
+        taken = [X.iloc[:, j].take(rows).reset_index(drop=True) for j, rows in enumerate(source.T)]
+        return pd.concat(taken, axis=1).set_axis(X.columns, axis=1)
     frame = nw.from_native(X)
-    columns = {name: frame[name][rows] for name, rows in zip(frame.columns, source, strict=True)}
+    columns = {name: frame[name][rows] for name, rows in zip(frame.columns, source.T, strict=True)}
     return nw.from_dict(columns).to_native()
 
 

@@ -1,0 +1,1 @@
+"""Interventional SHAP values of a fitted model, by the fastest route that is right for it."""

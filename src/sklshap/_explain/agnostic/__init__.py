@@ -1,0 +1,1 @@
+"""Routes that need nothing from a model but its predictions."""

@@ -1,0 +1,85 @@
+"""Evaluate a model on rows that mix an explained row with a background row."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC, SVR, NuSVC, NuSVR
+from sklearn.utils import gen_batches
+
+from sklshap._explain.checked import spaced_rows
+from sklshap._explain.encoding import encode
+from sklshap._explain.outputs import raw_output, transform
+from sklshap._explain.route import NotApplicableError
+from sklshap._tables import Table, cells_differ, mix_rows, stack_rows, take_rows
+
+BATCH_ROWS = 16_384
+BATCH_CELLS = 2**22
+"""No call to the model gets more rows or cells than these, which caps the memory."""
+_KERNEL_CELLS = 2**16
+
+
+class Game:
+    """The explained rows, numbered from 0, followed by the background rows."""
+
+    def __init__(self, steps: list[Any], final: Any, X: Table, background: Table) -> None:
+        self.n_explained, self.n_players = X.shape
+        self.n_background = background.shape[0]
+        self._inputs = stack_rows(X, background)
+        try:
+            # Mixing encoded rows spares the preprocessing of every mix.
+            top, bottom, self._owners = encode(steps, X, background)
+            self._rows, self._steps = stack_rows(top, bottom) if steps else self._inputs, []
+        except NotApplicableError:
+            self._rows, self._steps, self._owners = self._inputs, steps, np.arange(X.shape[1])
+        self._is_direct = np.array_equal(self._owners, np.arange(X.shape[1]))
+        sample = transform(self._steps, take_rows(self._rows, spaced_rows(self._rows)))
+        self._predict = _fastest_predictor(final, sample)
+        self._batch = int(np.clip(BATCH_CELLS // self._rows.shape[1], 1, BATCH_ROWS))
+        self.outputs = self._in_batches(self._rows.shape[0], partial(take_rows, self._rows))
+
+    def active_players(self, own: np.ndarray, donor: np.ndarray) -> np.ndarray:
+        """Flag the columns on which two rows differ; the others cannot matter to the pair."""
+        return cells_differ(take_rows(self._inputs, own), take_rows(self._inputs, donor))
+
+    def evaluate(self, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> np.ndarray:
+        """Return the raw output on mixes that take the players in ``keep`` from ``own``."""
+
+        def mixes(batch: slice) -> Table:
+            cells = keep[batch] if self._is_direct else keep[batch].take(self._owners, axis=1)
+            return mix_rows(self._rows, own[batch], donor[batch], cells)
+
+        return self._in_batches(len(own), mixes) if len(own) else self.outputs[:0]
+
+    def _in_batches(self, n_rows: int, build: Callable[[slice], Table]) -> np.ndarray:
+        batches = gen_batches(n_rows, self._batch)
+        return np.vstack([self._predict(transform(self._steps, build(b))) for b in batches])
+
+
+def _fastest_predictor(model: Any, sample: Table) -> Callable[[Table], np.ndarray]:
+    """Evaluate a support vector machine by matrix products, if that gives its own output."""
+    own = partial(raw_output, model)
+    is_machine = isinstance(model, SVC | SVR | NuSVC | NuSVR) and isinstance(model.kernel, str)
+    if not is_machine or model.kernel == "precomputed" or model.dual_coef_.shape[0] > 1:
+        return own
+    if sparse.issparse(sample) or sparse.issparse(model.dual_coef_) or not len(model.support_):
+        return own
+    expected = own(sample)
+    settings = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
+
+    def by_products(X: Table) -> np.ndarray:
+        X, vectors = np.asarray(X, dtype=float), model.support_vectors_
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            sums = [
+                pairwise_kernels(X[block], vectors, model.kernel, filter_params=True, **settings)
+                @ model.dual_coef_.T
+                for block in gen_batches(len(X), max(_KERNEL_CELLS // len(vectors), 128))
+            ]
+        return np.vstack(sums) + model.intercept_
+
+    gap = np.abs(by_products(sample) - expected).max()
+    return by_products if gap <= 1e-11 * np.abs(expected).max() else own

@@ -1,0 +1,19 @@
+"""Check that SHAP values add up to the model's own output."""
+
+import numpy as np
+
+from sklshap._explain.route import Attribution
+
+
+class AdditivityWarning(UserWarning):
+    """Base value plus SHAP values misses the model's own output on some rows."""
+
+
+def additivity_gaps(attribution: Attribution, outputs: np.ndarray) -> np.ndarray:
+    """Return how far each row's sum is from ``outputs``, shaped ``(rows, outputs)``."""
+    return np.abs(attribution.values.sum(axis=1) + attribution.base - outputs)
+
+
+def violations(gaps: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Flag the rows with a gap that is too wide, or not a number, on any output."""
+    return ~(gaps <= 0.01 + 0.01 * np.abs(outputs)).all(axis=1)

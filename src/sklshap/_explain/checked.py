@@ -1,0 +1,70 @@
+"""Routes that work from their own copy of a model, and so must prove the copy right."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from sklshap._explain.encoding import Encoded, encode
+from sklshap._explain.outputs import raw_output
+from sklshap._explain.route import Attribution, MisreadError
+from sklshap._tables import Table, take_rows
+
+_CHECKED_ROWS = 64
+
+
+def spaced_rows(X: Table) -> np.ndarray:
+    """Pick a few rows from all over the table."""
+    return np.linspace(0, X.shape[0] - 1, min(X.shape[0], _CHECKED_ROWS)).astype(np.intp)
+
+
+class CheckedRoute(ABC):
+    """Compare the copy with the model on background rows now, and on explained rows later.
+
+    The copy has no intercept; it is whatever constant makes the two agree.
+    """
+
+    def __init__(self, steps: list[Any], final: Any, background: Table) -> None:
+        self._steps, self._final, self._background = steps, final, background
+        sample = take_rows(background, spaced_rows(background))
+        rows = encode(steps, sample, take_rows(sample, slice(1))).X
+        expected = raw_output(final, rows)
+        found = self._predict(rows)
+        if found.shape != expected.shape:
+            raise MisreadError(f"it has {expected.shape[1]} outputs, not {found.shape[1]}")
+        self._intercept = np.median(expected - found, axis=0)
+        self._magnitude = max(np.abs(expected).max(), np.abs(found).max())
+        self._require_close(found + self._intercept, expected, rows)
+
+    def attribute(self, X: Table) -> Attribution:
+        encoded = encode(self._steps, X, self._background)
+        checked = spaced_rows(X)
+        rows = take_rows(encoded.X, checked)
+        expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.
+        values, mean = self._explain(encoded, X.shape[1])
+        base = mean + self._intercept
+        self._require_close(values[checked].sum(axis=1) + base, expected, rows)
+        return Attribution(values, base)
+
+    def _require_close(self, found: np.ndarray, expected: np.ndarray, rows: Table) -> None:
+        gap = np.abs(found - expected).max()
+        if not gap <= self._tolerance(rows, max(self._magnitude, np.abs(expected).max())):
+            raise MisreadError(f"the copy read from it misses its output by up to {gap:.3g}")
+
+    @staticmethod
+    def _rounding(precision: Any, n_terms: int, magnitude: float) -> float:
+        """Bound the rounding error of a sum, generously but far below any misread term."""
+        epsilon = max(float(np.finfo(precision).eps), 1e-13)
+        return 4 * epsilon * (np.sqrt(n_terms) + 1) * magnitude
+
+    @abstractmethod
+    def _predict(self, rows: Table) -> np.ndarray:
+        """Return the copy's output, shaped ``(rows, outputs)``."""
+
+    @abstractmethod
+    def _explain(self, encoded: Encoded, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the values, and the copy's mean output on the background."""
+
+    @abstractmethod
+    def _tolerance(self, rows: Table, magnitude: float) -> float:
+        """Return the gap that rounding explains, for outputs of the given size."""

@@ -1,0 +1,57 @@
+"""The closed form for linear models: coefficient times distance from the background's mean."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from sklshap._explain.checked import CheckedRoute
+from sklshap._explain.encoding import Encoded
+from sklshap._explain.route import MisreadError, NotApplicableError
+from sklshap._tables import Table, is_frame, take_rows, to_pandas
+
+_BLOCK_CELLS = 2**20
+
+
+class LinearRoute(CheckedRoute):
+    """Exact values for any model whose raw output is ``X @ coef_.T`` plus a constant."""
+
+    def __init__(self, steps: list[Any], final: Any, background: Table) -> None:
+        coefficients = getattr(final, "coef_", None)
+        if coefficients is None:
+            raise NotApplicableError(f"{type(final).__name__} has no coef_")
+        coefficients = coefficients.toarray() if sparse.issparse(coefficients) else coefficients
+        self._coefficients = np.atleast_2d(coefficients).T
+        try:
+            super().__init__(steps, final, background)
+        except MisreadError as error:  # Usual with a link function, so no cause for alarm.
+            raise NotApplicableError("its output is not linear in its columns") from error
+
+    def _predict(self, rows: Table) -> np.ndarray:
+        if rows.shape[1] != len(self._coefficients):
+            raise NotApplicableError("it does not have one coefficient per column")
+        return _floats(rows) @ self._coefficients
+
+    def _explain(self, encoded: Encoded, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+        n_encoded, n_outputs = self._coefficients.shape
+        targets = encoded.owners[:, None] * n_outputs + np.arange(n_outputs)
+        to_values = sparse.csr_array(
+            (self._coefficients.ravel(), (np.arange(n_encoded).repeat(n_outputs), targets.ravel())),
+            shape=(n_encoded, n_columns * n_outputs),
+        )
+        mean = np.ravel(_floats(encoded.background).mean(axis=0))
+        values = np.empty((encoded.X.shape[0], n_columns * n_outputs))
+        for block in gen_batches(len(values), max(_BLOCK_CELLS // n_encoded, 1)):
+            values[block] = (np.asarray(_floats(take_rows(encoded.X, block)) - mean)) @ to_values
+        return values.reshape(-1, n_columns, n_outputs), mean @ self._coefficients
+
+    def _tolerance(self, rows: Table, magnitude: float) -> float:
+        terms = (abs(_floats(rows)) @ np.abs(self._coefficients)).max()
+        is_single = self._coefficients.dtype == np.float32
+        precision = np.float32 if is_single else np.float64
+        return self._rounding(precision, rows.shape[1], max(magnitude, terms))
+
+
+def _floats(X: Table) -> Any:
+    return to_pandas(X).to_numpy(float, na_value=np.nan) if is_frame(X) else X.astype(float)

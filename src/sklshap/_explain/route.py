@@ -1,0 +1,37 @@
+"""What every way of computing SHAP values has in common."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import beta
+
+from sklshap._tables import Table
+
+SHAPLEY_WEIGHTS = np.vstack([np.zeros(64), beta(np.arange(1, 64)[:, None], np.arange(1, 65))])
+"""``w(s, t) = (s - 1)! t! / (s + t)!`` at ``[s, t]``, and zero for ``s = 0``."""
+
+
+class Attribution(NamedTuple):
+    """SHAP values as plain arrays."""
+
+    values: np.ndarray
+    """Shape ``(rows, columns, outputs)``."""
+    base: np.ndarray
+    """The background's mean raw output, shape ``(outputs,)``."""
+    errors: np.ndarray | None = None
+    """Standard errors of ``values``, where they were sampled."""
+
+
+class Route(Protocol):
+    """One algorithm, bound to a model and a background."""
+
+    def attribute(self, X: Table) -> Attribution:
+        """Explain rows of the background's kind and column order."""
+
+
+class NotApplicableError(ValueError):
+    """A route cannot explain this model. The message completes "..., because"."""
+
+
+class MisreadError(NotApplicableError):
+    """A route took the model for one that it knows, but its predictions differ."""

@@ -1,0 +1,1 @@
+"""Exact interventional SHAP for tree ensembles: readers, one flat format, compiled kernels."""

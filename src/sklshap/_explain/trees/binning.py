@@ -1,0 +1,84 @@
+"""Restate an ensemble's splits, and the rows, on small integers."""
+
+import numpy as np
+
+from sklshap._explain.trees.ensemble import Cells, Ensemble
+from sklshap._explain.trees.kernels.bins import find_bins
+from sklshap._explain.trees.kernels.layout import Nodes, Rows
+
+
+class Binning:
+    """The thresholds of each column that the trees use, sorted.
+
+    Attributes
+    ----------
+    columns : the model columns that some split reads.
+    nodes : the splits on bins, with one player per column.
+    """
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        is_split = ensemble.left >= 0
+        splits = np.flatnonzero(is_split)
+        is_used = np.bincount(ensemble.column[splits]) > 0
+        self.columns = np.flatnonzero(is_used)
+        column = np.zeros(len(is_split), dtype=np.int32)
+        column[splits] = (np.cumsum(is_used) - 1)[ensemble.column[splits]]
+
+        by_set = splits[ensemble.category_set[splits] >= 0]
+        sets, first = np.unique(ensemble.category_set[by_set], return_index=True)
+        self._sets, self._set_columns = sets, column[by_set[first]]
+        self._set_missing_left = ensemble.missing_left[by_set[first]].astype(bool)
+
+        # One sort ranks every threshold; each column gets infinity as its last edge.
+        numeric = splits[ensemble.category_set[splits] < 0]
+        every_column = np.arange(len(self.columns))
+        values, ranks = np.unique(
+            np.append(ensemble.threshold[numeric], np.inf), return_inverse=True
+        )
+        keys = np.concatenate(
+            [
+                column[numeric] * np.int64(len(values)) + ranks[:-1],
+                every_column * len(values) + ranks[-1],
+            ]
+        )
+        keys, positions = np.unique(keys, return_inverse=True)
+        self._edges = values[keys % len(values)]
+        self._starts = np.searchsorted(keys, np.arange(len(self.columns) + 1) * len(values))
+        high = np.zeros_like(column)
+        high[numeric] = positions[: len(numeric)] - self._starts[column[numeric]] + 1
+
+        offsets = np.repeat(ensemble.roots, ensemble.sizes)
+        self.nodes = Nodes(
+            left=np.where(is_split, ensemble.left + offsets, -1).astype(np.int32),
+            right=(ensemble.right + offsets).astype(np.int32),
+            column=column,
+            low=(ensemble.missing_left == 0).astype(np.int32),
+            high=high,
+            category_set=ensemble.category_set.astype(np.int32),
+            player=column,
+            value=np.array(ensemble.value, dtype=float, order="C"),
+        )
+
+    def bin_rows(self, cells: Cells, n_explained: int) -> Rows:
+        """Bin rows, of which the first ``n_explained`` are not background."""
+        matrix = np.require(cells.dense(self.columns), float, ["C", "W"])
+        categorical = {
+            j: np.unique(matrix[:, j], return_inverse=True) for j in np.unique(self._set_columns)
+        }
+        n_bins = [*np.diff(self._starts), *(len(values) for values, _ in categorical.values())]
+        dtype = np.uint16 if max(n_bins, default=0) < 2**16 - 2 else np.uint32
+        bins = np.empty(matrix.shape[::-1], dtype=dtype)
+        find_bins(matrix, self._edges, self._starts, bins)
+
+        tables = [np.zeros(0, dtype=bool)]
+        starts = np.zeros(self._sets.max(initial=-1) + 1, dtype=np.int64)
+        for j, (values, positions) in categorical.items():
+            assert cells.category_rule is not None
+            bins[j] = positions
+            own, missing = self._set_columns == j, np.isnan(values)
+            goes_left = np.empty((own.sum(), len(values)), dtype=bool)
+            goes_left[:, ~missing] = cells.category_rule(self._sets[own], values[~missing])
+            goes_left[:, missing] = self._set_missing_left[own, None]
+            starts[self._sets[own]] = sum(map(len, tables)) + len(values) * np.arange(own.sum())
+            tables.append(goes_left.ravel())
+        return Rows(bins, n_explained, np.concatenate(tables), starts)

@@ -1,0 +1,122 @@
+"""Short vectors and bit tricks that numba does not emit by itself.
+
+These are portable LLVM operations, which compile to whatever the processor has.
+Arrays are flat and contiguous, and no bounds are checked.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+LANES = 8
+WORD = 64
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class _Vector(types.Type):
+    """Eight float64 values in registers."""
+
+    def __init__(self) -> None:
+        super().__init__(name="Float64x8")
+
+
+_vector = _Vector()
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _DOUBLES)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), pointee.as_pointer())
+
+
+def _broadcast(builder: Any, value: Any, count: int) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, count), None)
+    first = builder.insert_element(blank, value, ir.IntType(32)(0))
+    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), count), None)
+    return builder.shuffle_vector(first, blank, everywhere)
+
+
+@intrinsic
+def load(typer: Any, array: Any, start: Any) -> Any:
+    """Return ``array[start:start + 8]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, _DOUBLES), align=8)
+
+    return _vector(array, types.intp), emit
+
+
+@intrinsic
+def store(typer: Any, array: Any, start: Any, vector: Any) -> Any:
+    """Set ``array[start:start + 8]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, _DOUBLES), align=8)
+
+    return types.void(array, types.intp, _vector), emit
+
+
+@intrinsic
+def add(typer: Any, first: Any, second: Any) -> Any:
+    """Add lane by lane."""
+    return _vector(_vector, _vector), lambda context, builder, signature, args: builder.fadd(*args)
+
+
+@intrinsic
+def scale(typer: Any, vector: Any, factor: Any) -> Any:
+    """Multiply every lane by ``factor``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(args[0], _broadcast(builder, args[1], LANES))
+
+    return _vector(_vector, types.float64), emit
+
+
+@intrinsic
+def spread(typer: Any, bits: Any, value: Any) -> Any:
+    """Return ``value`` in the lanes named by the low eight ``bits``, and zero elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = ir.VectorType(ir.IntType(1), LANES)
+        chosen = builder.bitcast(builder.trunc(args[0], ir.IntType(LANES)), flags)
+        values = _broadcast(builder, args[1], LANES)
+        return builder.select(chosen, values, ir.Constant(_DOUBLES, None))
+
+    return _vector(types.int64, types.float64), emit
+
+
+@intrinsic
+def disjoint(typer: Any, masks: Any, start: Any, mask: Any) -> Any:
+    """Return one bit for each of 64 uint16 ``masks``: set if it shares none with ``mask``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shorts = ir.VectorType(ir.IntType(16), WORD)
+        block = builder.load(_address(context, builder, signature, args, shorts), align=2)
+        probe = _broadcast(builder, builder.trunc(args[2], ir.IntType(16)), WORD)
+        apart = builder.icmp_unsigned("==", builder.and_(block, probe), ir.Constant(shorts, None))
+        return builder.bitcast(apart, ir.IntType(WORD))
+
+    return types.int64(masks, types.intp, types.int64), emit
+
+
+@intrinsic
+def count_bits(typer: Any, word: Any) -> Any:
+    """Count the set bits."""
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(*args)
+
+
+@intrinsic
+def lowest_bit(typer: Any, word: Any) -> Any:
+    """Return the position of the lowest set bit of a word that has one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), emit

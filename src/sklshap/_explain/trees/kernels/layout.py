@@ -1,0 +1,131 @@
+"""The arrays that the kernels read, and the scratch memory that they work in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sklshap._explain.route import SHAPLEY_WEIGHTS
+from sklshap._explain.trees.kernels.lanes import LANES, WORD
+
+MAX_PLAYERS = 62
+"""The most players on a path that fit in a mask, beside one decision bit and the sign."""
+MAX_KEY_BITS = 12
+"""The widest code that is used as a table address."""
+MAX_DENSE_PLAYERS = 12
+"""The most players for which a leaf sums over all subsets."""
+MAX_UNIT_NODES = 2 * MAX_KEY_BITS + 2
+MAX_QUEUED_UNITS = 64
+
+
+class Nodes(NamedTuple):
+    """All nodes, with splits restated on bins. Bin 0 is a missing cell."""
+
+    left: np.ndarray
+    right: np.ndarray
+    column: np.ndarray
+    """Row of ``Rows.bins``."""
+    low: np.ndarray
+    """A numeric split sends bins ``low`` to ``high`` left."""
+    high: np.ndarray
+    category_set: np.ndarray
+    player: np.ndarray
+    value: np.ndarray
+
+
+class Rows(NamedTuple):
+    """The explained rows followed by the background rows, binned."""
+
+    bins: np.ndarray
+    """Shape ``(columns, rows)``."""
+    n_explained: int
+    category_left: np.ndarray
+    """Whether a bin goes left, at ``category_start[category_set] + bin``."""
+    category_start: np.ndarray
+
+
+class LeafScratch(NamedTuple):
+    """For the values of one leaf."""
+
+    weights: np.ndarray
+    subset_sums: np.ndarray
+    low_bits: np.ndarray
+    gains: np.ndarray
+    places: np.ndarray
+
+
+class UnitScratch(NamedTuple):
+    """For one unit: a subtree small enough for one table to hold all of its values."""
+
+    splits: np.ndarray
+    players: np.ndarray
+    codes: np.ndarray
+    """The distinct codes of the explained rows, then those of the background."""
+    shares: np.ndarray
+    """The share of the background that has each of its distinct codes."""
+    entry: np.ndarray
+    """Per explained row, its position in ``codes``; per code where that is the address."""
+    buckets: np.ndarray
+    masks: np.ndarray
+    pending: np.ndarray
+    table: np.ndarray
+
+
+class Queue(NamedTuple):
+    """Tables that wait to be added to the totals, cut into pieces of eight slots."""
+
+    used: np.ndarray
+    """Units, pieces and pool entries in use."""
+    keys: np.ndarray
+    pieces: np.ndarray
+    """Per piece: its unit, its start in the pool and the previous piece of its chunk."""
+    last_piece: np.ndarray
+    """Per chunk of the totals."""
+    pool: np.ndarray
+    targets: np.ndarray
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Return floats that start on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size + LANES)
+    skip = -memory.ctypes.data // 8 % LANES
+    return memory[skip : skip + size]
+
+
+def _integers(*shape: int) -> np.ndarray:
+    return np.zeros(shape, dtype=np.int64)
+
+
+def allocate(
+    n_explained: int, n_background: int, n_players: int, width: int, n_chunks: int
+) -> tuple[LeafScratch, UnitScratch, Queue]:
+    """Size the scratch memory for paths of up to ``n_players`` and leaves of ``width``."""
+    n_rows = n_explained + n_background
+    n_places = max(n_players + 1, MAX_KEY_BITS)
+    n_slots = n_places * width
+    leaf = LeafScratch(
+        weights=SHAPLEY_WEIGHTS.ravel(),
+        subset_sums=aligned_zeros(2 * LANES << min(n_players, MAX_DENSE_PLAYERS)),
+        low_bits=np.zeros(n_background + WORD, dtype=np.uint16),
+        gains=aligned_zeros(WORD),
+        places=_integers(WORD),
+    )
+    unit = UnitScratch(
+        splits=_integers(MAX_KEY_BITS + 1),
+        players=_integers(WORD + MAX_KEY_BITS),
+        codes=_integers(n_rows + 1),
+        shares=np.zeros(n_rows + 1),
+        entry=_integers(max(n_rows, 1 << MAX_KEY_BITS)),
+        buckets=np.zeros(max(8 * n_rows, 1 << MAX_KEY_BITS), dtype=np.int32),
+        masks=_integers(MAX_UNIT_NODES, n_rows),
+        pending=_integers(MAX_UNIT_NODES, 2),
+        table=aligned_zeros(n_explained * (n_slots + LANES) + WORD),
+    )
+    queue = Queue(
+        used=_integers(3),
+        keys=np.zeros((MAX_QUEUED_UNITS, n_explained), dtype=np.uint16),
+        pieces=_integers(MAX_QUEUED_UNITS * n_slots, 3),
+        last_piece=np.full(n_chunks, -1),
+        pool=aligned_zeros(min(32 * n_explained, 1 << 17) * LANES),
+        targets=_integers(n_slots),
+    )
+    return leaf, unit, queue

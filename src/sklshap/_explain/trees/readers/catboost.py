@@ -1,0 +1,150 @@
+"""Read CatBoost's models from their JSON."""
+
+import json
+from collections.abc import Callable
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklshap._explain.route import NotApplicableError
+from sklshap._explain.trees.ensemble import Cells, Ensemble
+from sklshap._tables import Table, get_column, is_frame, numeric_view, take_rows
+
+Json = dict[str, Any]
+
+
+def read(model: Any) -> Ensemble:
+    """Flatten symmetric or nested trees whose splits each read one column."""
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise NotApplicableError("it has text or embedding features")
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(str(path), format="json")
+        dump = json.loads(path.read_bytes())
+
+    width = len(dump["scale_and_bias"][1]) or 1
+    flatten = _symmetric if "oblivious_trees" in dump else _nested
+    splits, sizes, left, split_at, value = flatten(
+        dump.get("oblivious_trees") or dump["trees"], width
+    )
+    column, threshold, missing_left = _split_table(dump["features_info"])
+
+    # Leaves point at the table's last entry, which is a blank.
+    index = np.array([*(split["split_index"] for split in splits), -1])[split_at]
+    by_label = {s["split_index"]: s for s in splits if s["split_type"] != "FloatFeature"}
+    category_set = np.full(len(column), -1)
+    category_set[list(by_label)] = np.arange(len(by_label))
+    if (column[index] < 0).any():
+        raise NotApplicableError("some of its splits combine several columns")
+
+    decide = _label_decisions(dump, list(by_label.values()), width) if by_label else None
+    categorical = model.get_cat_feature_indices()
+
+    def encode(X: Table) -> Cells:
+        with np.errstate(over="ignore"):
+            matrix = (numeric_view(X) if categorical or is_frame(X) else X).astype(np.float32)
+        if decide is None:
+            return Cells(matrix)
+        # A label's code is the position of a row that has it, among the rows asked about.
+        firsts = {}
+        for j in categorical:
+            codes = pd.factorize(get_column(X, j), use_na_sentinel=False)[0]
+            firsts[j] = np.unique(codes, return_index=True)[1][codes]
+        examples = np.unique(np.concatenate(list(firsts.values())))
+        for j, first in firsts.items():
+            matrix[:, j] = np.searchsorted(examples, first)
+        goes_left = decide(take_rows(X, examples))
+        return Cells(matrix, lambda sets, values: goes_left[np.ix_(sets, values.astype(np.intp))])
+
+    return Ensemble(
+        encode=encode,
+        precision=np.float64,
+        sizes=sizes,
+        outputs=np.zeros(len(sizes), dtype=np.int64),
+        left=left,
+        right=left + 1,
+        column=column[index],
+        threshold=threshold[index],
+        missing_left=missing_left[index],
+        category_set=category_set[index],
+        value=value * dump["scale_and_bias"][0],
+    )
+
+
+def _split_table(features: Json) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """List the column (-1 for several), threshold and NaN direction of each ``split_index``."""
+    entries = []
+    for feature in features.get("float_features", []):
+        missing_left = feature["nan_value_treatment"] != "AsTrue"
+        column = feature["flat_feature_index"]
+        entries += [(column, border, missing_left) for border in feature.get("borders") or []]
+    categorical = features.get("categorical_features", [])
+    for feature in categorical:
+        entries += [(feature["flat_feature_index"], 0, True)] * len(feature.get("values", []))
+    columns = {feature["feature_index"]: feature["flat_feature_index"] for feature in categorical}
+    for counter in features.get("ctrs", []):
+        first, *others = counter["elements"]
+        column = -1 if others else columns[first["cat_feature_index"]]
+        entries += [(column, 0, True)] * len(counter["borders"])
+    column, threshold, missing_left = np.array([*entries, (0, 0, True)], dtype=float).T
+    return column.astype(np.int64), threshold.astype(np.float32).astype(float), missing_left > 0
+
+
+def _symmetric(trees: list[Json], width: int) -> tuple[Any, ...]:
+    """Lay trees out level by level. Split ``i`` sets bit ``i`` of the leaf, so the last is on top."""
+    splits = [split for tree in trees for split in tree["splits"] or []]
+    depths = np.array([len(tree["splits"] or []) for tree in trees])
+    sizes = (2 << depths) - 1
+    position = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    level = np.frexp(position + 1)[1] - 1
+    is_leaf = level == np.repeat(depths, sizes)
+    value = np.zeros((len(position), width))
+    leaves = np.fromiter(chain.from_iterable(tree["leaf_values"] for tree in trees), float)
+    value[is_leaf] = leaves.reshape(-1, width)
+    split_at = np.where(is_leaf, -1, np.repeat(np.cumsum(depths), sizes) - 1 - level)
+    return splits, sizes, np.where(is_leaf, -1, 2 * position + 1), split_at, value
+
+
+def _nested(trees: list[Json], width: int) -> tuple[Any, ...]:
+    """Lay trees out breadth first, so that siblings are adjacent."""
+    splits: list[Json] = []
+    sizes, left, split_at, leaves = [], [], [], []
+    for tree in trees:
+        nodes = [tree]
+        for node in nodes:
+            is_split = "split" in node
+            left.append(len(nodes) if is_split else -1)
+            split_at.append(len(splits) if is_split else -1)
+            if is_split:
+                splits.append(node["split"])
+                nodes += [node["left"], node["right"]]
+            else:
+                leaves.append(node["value"])
+        sizes.append(len(nodes))
+    value = np.zeros((len(left), width))
+    value[np.array(left) < 0] = np.reshape(leaves, (-1, width))
+    return splits, np.array(sizes), np.array(left), np.array(split_at), value
+
+
+def _label_decisions(dump: Json, splits: list[Json], width: int) -> Callable[[Table], np.ndarray]:
+    """Ask CatBoost itself which way labels go, through a model of one stump per split.
+
+    That leaves its hashing and target statistics to the library.
+    """
+    from catboost import CatBoost
+
+    stumps = [
+        {"splits": [split], "leaf_values": [0] * 2 * width, "leaf_weights": [1, 1]}
+        for split in splits
+    ]
+    dump = {key: part for key, part in dump.items() if key != "trees"} | {"oblivious_trees": stumps}
+    oracle = CatBoost()
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "stumps.json")
+        path.write_text(json.dumps(dump))
+        oracle.load_model(str(path), format="json")
+    return lambda X: oracle.calc_leaf_indexes(X, thread_count=1).T == 0

@@ -1,0 +1,103 @@
+"""Read LightGBM's estimators and Boosters from their text format."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sklshap._explain.route import NotApplicableError
+from sklshap._explain.trees.ensemble import Cells, Ensemble, bitset_rule
+from sklshap._explain.trees.readers.cells import float_matrix, stored_values
+from sklshap._tables import Table, category_positions
+
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2
+_MISSING_NONE, _MISSING_ZERO = 0, 1
+_ZERO = float(np.float32(1e-35))
+
+
+def read(model: Any) -> Ensemble:
+    """Flatten the trees up to the best iteration, as ``predict`` does."""
+    booster = getattr(model, "booster_", model)
+    text = booster.model_to_string().partition("\nend of trees")[0]
+    if "\nis_linear=1" in text:
+        raise NotApplicableError("its leaves hold linear models")
+
+    def joined(field: str, dtype: Any) -> np.ndarray:
+        numbers = " ".join(re.findall(f"\n{field}=(.+)", text))
+        return np.fromstring(numbers, dtype=dtype, sep=" ")
+
+    n_leaves = joined("num_leaves", np.int64)
+    n_splits, sizes = n_leaves - 1, 2 * n_leaves - 1
+    # Each tree is laid out as its splits, then its leaves.
+    is_split = np.repeat(np.tile([True, False], len(sizes)), np.c_[n_splits, n_leaves].ravel())
+
+    def on_nodes(values: np.ndarray, at_leaves: Any) -> np.ndarray:
+        out = np.full(len(is_split), at_leaves, dtype=values.dtype)
+        out[is_split] = values
+        return out
+
+    def children(field: str) -> np.ndarray:
+        child = joined(field, np.int64)
+        return on_nodes(np.where(child < 0, ~child + np.repeat(n_splits, n_splits), child), -1)
+
+    column, threshold = joined("split_feature", np.int64), joined("threshold", float)
+    kind = joined("decision_type", np.int64)
+    is_categorical, missing_type = kind & _CATEGORICAL > 0, kind >> 2
+    missing_left = np.where(missing_type == _MISSING_NONE, threshold >= 0, kind & _DEFAULT_LEFT > 0)
+    zero_is_missing = np.unique(column[(missing_type == _MISSING_ZERO) & ~is_categorical])
+
+    n_sets = joined("num_cat", np.int64)
+    first_set = np.repeat(np.cumsum(n_sets) - n_sets, n_splits)
+    category_set = np.where(is_categorical, first_set + threshold, -1).astype(np.int64)
+    # Each tree's boundaries start again from zero, and no set is empty.
+    lengths = np.diff(joined("cat_boundaries", np.int64))
+    category_rule = bitset_rule(joined("cat_threshold", np.int64), lengths[lengths > 0])
+
+    value = np.zeros((len(is_split), 1))
+    value[~is_split, 0] = joined("leaf_value", float)
+
+    def encode(X: Table) -> Cells:
+        matrix = _as_lightgbm_sees(X, booster.pandas_categorical)
+        cells = stored_values(matrix)
+        cells[np.abs(cells) <= _ZERO] = 0
+        if len(zero_is_missing):
+            matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+            columns = matrix[:, zero_is_missing]
+            matrix[:, zero_is_missing] = np.where(columns == 0, np.nan, columns)
+        return Cells(matrix, category_rule)
+
+    return Ensemble(
+        encode=encode,
+        precision=np.float64,
+        sizes=sizes,
+        outputs=np.arange(len(sizes)) % booster.num_model_per_iteration(),
+        left=children("left_child"),
+        right=children("right_child"),
+        column=on_nodes(column, 0),
+        threshold=on_nodes(threshold, 0),
+        missing_left=on_nodes(missing_left & ~is_categorical, False),
+        category_set=on_nodes(category_set, -1),
+        value=value,
+    )
+
+
+def _as_lightgbm_sees(X: Table, training_labels: list[list[Any]] | None) -> Any:
+    labelled = category_positions(X)
+    if isinstance(X, pd.DataFrame):
+        # Codes are small integers, which never widen the result by themselves.
+        kinds = {dtype.type for j, dtype in enumerate(X.dtypes) if j not in labelled}
+        dtype = np.result_type(np.float32, *kinds)
+    else:
+        dtype = np.dtype(
+            np.float64 if getattr(X, "dtype", float) == np.dtype(float) else np.float32
+        )
+
+    def recode(column: int, categories: pd.Index) -> np.ndarray:
+        if not training_labels:
+            return np.arange(len(categories))
+        codes = pd.Index(training_labels[labelled.index(column)]).get_indexer(categories)
+        return np.where(codes < 0, np.nan, codes)
+
+    return float_matrix(X, dtype, recode)

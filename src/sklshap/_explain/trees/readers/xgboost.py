@@ -1,0 +1,105 @@
+"""Read XGBoost's estimators and Boosters from their JSON."""
+
+import json
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklshap._explain.route import NotApplicableError
+from sklshap._explain.trees.ensemble import Cells, Ensemble, member_rule
+from sklshap._explain.trees.readers.cells import float_matrix, stored_values
+from sklshap._tables import Table
+
+
+def read(model: Any) -> Ensemble:
+    """Flatten the trees that the model's ``predict`` uses."""
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    dump = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    if dump["name"] == "gblinear":
+        raise NotApplicableError("its booster is linear")
+    forest = dump.get("gbtree", dump)["model"]
+    trees = forest["trees"]
+    # Estimators stop at the best iteration; a bare Booster uses every tree.
+    if booster is not model and booster.attr("best_iteration") is not None:
+        trees = trees[: forest["iteration_indptr"][model.best_iteration + 1]]
+    if not trees:
+        raise NotApplicableError("it has no trees")
+
+    def joined(field: str, dtype: Any) -> np.ndarray:
+        return np.fromiter(chain.from_iterable(tree[field] for tree in trees), dtype)
+
+    def counts(field: str) -> np.ndarray:
+        return np.array([len(tree[field]) for tree in trees])
+
+    sizes = counts("left_children")
+    left, right = joined("left_children", np.int32), joined("right_children", np.int32)
+    conditions = joined("split_conditions", np.float32)
+    width = max(int(trees[0]["tree_param"]["size_leaf_vector"]), 1)
+    if width == 1:
+        value = conditions[:, None].astype(float)
+    else:
+        n_leaves = counts("leaf_weights") // width
+        position = np.repeat(np.cumsum(n_leaves) - n_leaves, sizes) + np.where(left < 0, right, 0)
+        value = joined("leaf_weights", np.float32).reshape(-1, width)[position].astype(float)
+    dart_weights = dump.get("weight_drop") or forest.get("weight_drop")
+    if dart_weights:
+        value *= np.repeat(np.float32(dart_weights[: len(trees)]), sizes)[:, None]
+
+    set_sizes = joined("categories_sizes", np.int64)
+    set_nodes = joined("categories_nodes", np.int64)
+    set_nodes += np.repeat(np.cumsum(sizes) - sizes, counts("categories_nodes"))
+    category_set = np.full(len(left), -1)
+    category_set[set_nodes] = np.arange(len(set_nodes))
+    sets = np.repeat(np.arange(len(set_nodes)), set_sizes)
+    is_member = member_rule(sets, joined("categories", np.int64), members_left=False)
+
+    def category_rule(asked: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return is_member(asked, np.floor(values))  # Even -0.5 is no category.
+
+    labels = forest.get("cats", {}).get("enc")
+    missing = np.float32(getattr(model, "missing", None))  # None becomes NaN.
+
+    def recode(column: int, categories: pd.Index) -> np.ndarray:
+        return _codes(labels[column], categories) if labels else np.arange(len(categories))
+
+    def encode(X: Table) -> Cells:
+        matrix = float_matrix(X, np.float32, recode)
+        cells = stored_values(matrix)
+        cells[cells == missing] = np.nan
+        return Cells(matrix, category_rule, absent=np.nan)
+
+    return Ensemble(
+        encode=encode,
+        precision=np.float32,
+        sizes=sizes,
+        outputs=np.array(forest["tree_info"][: len(trees)]),
+        left=left,
+        right=right,
+        column=joined("split_indices", np.int64),
+        # XGBoost goes left on "<", which is "<=" for the float just below.
+        threshold=np.nextafter(conditions.astype(float), -np.inf),
+        missing_left=joined("default_left", bool),
+        category_set=category_set,
+        value=value,
+    )
+
+
+def _codes(stored: dict[str, Any], categories: pd.Index) -> np.ndarray:
+    """Find each category among the labels that the model was trained on."""
+    if "offsets" not in stored:
+        codes = pd.Index(stored["values"]).get_indexer(categories)
+    else:
+        text = bytes(byte & 0xFF for byte in stored["values"])
+        known = {
+            text[start:end]: code for code, (start, end) in enumerate(pairwise(stored["offsets"]))
+        }
+        labels = [str(label).encode() for label in categories]
+        codes = np.array([known.get(label, -1) for label in labels])
+        # In 3.2, labels outside ASCII are stored cut short, but in the training order.
+        if (codes < 0).any() and b"".join(labels).startswith(text):
+            codes = np.arange(len(labels))
+    if (codes < 0).any():
+        raise NotApplicableError("a column has categories that the model does not list")
+    return codes
