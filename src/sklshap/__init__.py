@@ -1,6 +1,19 @@
 """SHAP feature importances that you can trust, inside scikit-learn."""
 
+from sklshap._estimators import (
+    NoiseProbedEstimator,
+    ShapImportanceTransformer,
+    seed_stability,
+    summarize_fits,
+)
 from sklshap._explain.audit import AdditivityWarning
 from sklshap._explain.explainer import Explainer
 
-__all__ = ["AdditivityWarning", "Explainer"]
+__all__ = [
+    "AdditivityWarning",
+    "Explainer",
+    "NoiseProbedEstimator",
+    "ShapImportanceTransformer",
+    "seed_stability",
+    "summarize_fits",
+]

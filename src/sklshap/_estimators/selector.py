@@ -1,0 +1,173 @@
+"""The feature selector."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
+
+from sklshap._estimators.base import ProbedBase, with_shared_docs
+from sklshap._probing.rules import RULES, apply_rule, limit_count
+from sklshap._probing.study import Study
+from sklshap._tables import Table, is_frame, take_columns
+
+
+@with_shared_docs
+class ShapImportanceTransformer(SelectorMixin, ProbedBase):
+    """Select the columns that help a model on held-out rows.
+
+    ``rule``, ``fdr``, ``min_features`` and ``max_features`` can be changed on a fitted selector
+    with ``set_params``; they need no refit.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any unfitted regressor or classifier, Pipelines and searches included.
+    rule : {"evidence", "minimal", "probe_rank"}, default="evidence"
+        ``"evidence"`` keeps the informative and redundant columns, and as many more as
+        held-out accuracy needs. ``"minimal"`` keeps the informative ones. ``"probe_rank"``
+        keeps those that are more important than every noise probe.
+    fdr : float in (0, 1), default=0.1
+        The false discovery rate that the verdicts aim at.
+    min_features : int, default=1
+        Fill the selection up to this size, in order of evidence and with a warning.
+    max_features : int, default=None
+        Cut the selection down to this size, in order of evidence.
+    %(parameters)s
+
+    Attributes
+    ----------
+    %(attributes)s
+
+    See Also
+    --------
+    NoiseProbedEstimator : The same fit, as a regressor or classifier.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_regression
+    >>> from sklearn.linear_model import Ridge
+    >>> X, y = make_regression(500, 20, n_informative=3, noise=5, shuffle=False, random_state=0)
+    >>> ShapImportanceTransformer(Ridge(), random_state=0).fit(X, y).get_support(indices=True)
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        rule: str = "evidence",
+        fdr: float = 0.1,
+        min_features: int = 1,
+        max_features: int | None = None,
+        n_noise: int = 3,
+        n_copies: int = 1,
+        copy_correlation: float = 0.9,
+        cv: Any = 5,
+        background_size: int | str = "auto",
+        explain_size: int | str = "auto",
+        algorithm: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            estimator,
+            n_noise=n_noise,
+            n_copies=n_copies,
+            copy_correlation=copy_correlation,
+            cv=cv,
+            background_size=background_size,
+            explain_size=explain_size,
+            algorithm=algorithm,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.rule = rule
+        self.fdr = fdr
+        self.min_features = min_features
+        self.max_features = max_features
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._check_rule(self.n_noise)
+
+    def _check_rule(self, n_noise: int) -> None:
+        if not isinstance(self.rule, str) or self.rule not in RULES:
+            raise ValueError(f"rule must be one of {RULES}, got {self.rule!r}.")
+        if self.rule == "probe_rank" and n_noise == 0:
+            raise ValueError('rule="probe_rank" needs n_noise to be at least 1.')
+        self._fdr()
+        check_scalar(self.min_features, "min_features", Integral, min_val=0)
+        if self.max_features is not None:
+            check_scalar(self.max_features, "max_features", Integral, min_val=1)
+            if self.max_features < self.min_features:
+                raise ValueError(
+                    f"max_features={self.max_features} is below min_features={self.min_features}."
+                )
+
+    def _fdr(self) -> float:
+        if not 0 < check_scalar(self.fdr, "fdr", Real) < 1:
+            raise ValueError(f"fdr must be between 0 and 1, got {self.fdr}.")
+        return self.fdr
+
+    def _record(self, study: Study, X: Table) -> None:
+        super()._record(study, X)
+        # A model with an imputer of its own making may take what its tags deny.
+        self._needs_finite = not (
+            get_tags(self).input_tags.allow_nan or np.isnan(study.sample.cells).any()
+        )
+
+    def _kept_by_rule(self) -> np.ndarray:
+        judgement = self._judgement()
+        n_noise = len(self._study.sample.probes.noise)
+        self._check_rule(n_noise)
+        noise = self.probe_importances_.to_numpy()[:n_noise]
+        return apply_rule(self.rule, judgement, self.feature_importances_, noise)
+
+    def _get_support_mask(self) -> np.ndarray:
+        kept = self._kept_by_rule()
+        return limit_count(kept, self.evidence_, self.min_features, self.max_features)
+
+    def _warn(self) -> None:
+        super()._warn()
+        n_kept, n_selected = self._kept_by_rule().sum(), self.get_support().sum()
+        if n_kept < n_selected:
+            warnings.warn(
+                f"rule={self.rule!r} keeps {n_kept} columns. The {n_selected - n_kept} with the "
+                f"most evidence were added to meet min_features={self.min_features}.",
+                stacklevel=3,
+            )
+
+    def _table(self) -> pd.DataFrame:
+        table = super()._table()
+        selected = np.zeros(len(table), dtype=bool)
+        selected[self.get_support(indices=True)] = True
+        return table.assign(selected=selected)
+
+    def transform(self, X: Any) -> Table:
+        """Return the selected columns, in the kind of table and the dtypes they came in.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        table of shape (n_samples, n_selected)
+            The selected columns.
+        """
+        X = self._checked(X)
+        if self._needs_finite and not is_frame(X):
+            assert_all_finite(X, input_name="X")
+        return take_columns(X, self.get_support(indices=True))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,172 @@
+"""Find the columns that add nothing to others, by backward elimination.
+
+A column is tested on the part of it that its closest partners cannot predict. For a mere
+copy that part is noise, however badly the model has shared the credit between them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sklshap._probing.sample import Sample
+from sklshap._probing.scores import cross_fit_spread, tame, winsorize, z_scores
+
+_N_KNOTS = 8
+_MAX_LEVELS = 24
+_MAX_PARTNERS = 5
+# Share of a column's variance that one partner, and all together, must predict.
+_MIN_AFFINITY = 0.04
+_MIN_OVERLAP = 0.15
+
+
+@dataclass(frozen=True)
+class _Finding:
+    strength: float
+    partners: list[int]
+
+
+def find_echoes(
+    sample: Sample, evidence: np.ndarray, candidates: np.ndarray, threshold: float
+) -> dict[int, int]:
+    """Map each redundant candidate to the column that it echoes most.
+
+    The weakest column goes first and the rest are tested again, so the last of several twins
+    always stays. A probe is judged last and is nobody's partner: it cannot oust its source.
+    """
+    copies = {j: source for j, source in sample.probes.copies.items() if candidates[j]}
+    real = np.flatnonzero(candidates[: sample.probes.n_real]).tolist()
+    if len(real) < 2 and not copies:
+        return {}
+    web = _Web(sample, sorted({*real, *copies, *copies.values()}))
+    kept = set(real)
+    findings = {j: web.test(j, kept) for j in real}
+    while kept:
+        weakest = min(kept, key=lambda j: (findings[j].strength, evidence[j], -j))
+        if findings[weakest].strength >= threshold:
+            break
+        kept.remove(weakest)
+        findings.update({j: web.test(j, kept) for j in kept if weakest in findings[j].partners})
+    echoes = {j: web.closest(j, kept) for j in real if j not in kept}
+    for j, source in copies.items():
+        if web.test(j, kept | {source}).strength < threshold:
+            echoes[j] = web.closest(j, kept | {source})
+    return echoes
+
+
+class _Web:
+    """Some columns, how closely each predicts each other, and the test built on that."""
+
+    def __init__(self, sample: Sample, columns: list[int]) -> None:
+        self.sample = sample
+        self.columns = np.array(columns)
+        effects = sample.credited_effects()[:, columns]
+        is_real = self.columns < sample.probes.n_real
+        gain, output = sample.calibrate(effects[:, is_real].sum(axis=1))
+        means = sample.link.mean(output)
+        self.residuals = sample.targets - means
+        self.slopes = np.maximum(sample.link.slope(means), 1e-4)
+        self.effects = {j: (gain or 1.0) * effects[:, i] for i, j in enumerate(columns)}
+        self.bases = {j: _basis(sample.cells[:, j], sample.labelled[j]) for j in columns}
+        self.curves = {j: basis @ (basis.T @ self.effects[j]) for j, basis in self.bases.items()}
+        lines = winsorize(np.nan_to_num(sample.cells[:, columns]).astype(float))
+        self.lines = dict(zip(columns, lines.T, strict=True))
+        curves = np.stack(list(self.curves.values()), axis=1)
+        affinity = np.maximum(self._predicted(curves), self._predicted(lines[:, :, None]))
+        np.fill_diagonal(affinity, -np.inf)
+        affinity[:, ~is_real] = -np.inf
+        self.affinity = dict(zip(columns, affinity, strict=True))
+
+    def _predicted(self, shapes: np.ndarray) -> np.ndarray:
+        """Return the share of each column's shape (rows) that each basis (columns) predicts."""
+        n_rows, n_columns, _ = shapes.shape
+        widths = np.array([basis.shape[1] for basis in self.bases.values()])
+        loadings = shapes.reshape(n_rows, -1).T @ np.hstack(list(self.bases.values()))
+        squares = (loadings**2).reshape(n_columns, shapes.shape[2], -1).sum(axis=1)
+        shared = np.add.reduceat(squares, np.cumsum(widths) - widths, axis=1)
+        totals = np.einsum("ijk,ijk->j", shapes, shapes)
+        by_chance = (widths + 3 * np.sqrt(2 * widths)) / n_rows
+        return shared / np.where(totals > 0, totals, np.inf)[:, None] - by_chance
+
+    def closest(self, j: int, kept: set[int]) -> int:
+        ranked = self.columns[np.argsort(-self.affinity[j], kind="stable")]
+        return next(int(other) for other in ranked if other in kept)
+
+    def test(self, j: int, kept: set[int]) -> _Finding:
+        """Measure what column ``j`` adds to its partners among the kept columns."""
+        partners, neighbours = self._neighbourhood(j, kept)
+        if not partners:
+            return _Finding(np.inf, partners)
+        sample = self.sample
+        # The effects of the whole neighbourhood go back into the residual, for the partners
+        # to explain afresh. A copy's effect is already part of its source's.
+        own = [j] if j < sample.probes.n_real else []
+        residuals = self.residuals + self.slopes * sum(self.effects[i] for i in own + neighbours)
+        shared = np.hstack([np.ones((len(residuals), 1)), *(self.bases[i] for i in partners)])
+        trend = np.sign(self.lines[j] @ self.effects[j]) * (not sample.labelled[j])
+        directions = np.stack(
+            [self.curves[j], np.outer(self.lines[j], trend), self.effects[j]], axis=1
+        )
+        unique, left = np.empty_like(directions), np.empty_like(residuals)
+        for k, slope in enumerate(self.slopes.T):
+            design = np.column_stack([shared, *(self.effects[i][:, k] for i in partners)])
+            outcomes = np.column_stack([directions[:, :, k], residuals[:, k] / slope])
+            remainder = _regress_out(design, outcomes, sample.weights * slope)
+            unique[:, :, k], left[:, k] = remainder[:, :-1], remainder[:, -1] * slope
+
+        before, after = (
+            np.einsum("ijk,ijk,ik->j", d, d, self.slopes) for d in (directions, unique)
+        )
+        share = after / np.where(before > 0, before, np.inf)
+        freedom = max(1 - design.shape[1] / len(design), 1e-9)
+        if share[before > 0].min(initial=np.inf) > (1 - _MIN_OVERLAP) * freedom:
+            return _Finding(np.inf, partners)
+        z = z_scores(sample, unique, tame(sample, left)[:, None]) * np.sqrt(freedom)
+        curve, line, values = np.where(share > 1e-6, z, 0)
+        # SHAP values also carry interactions, of which a copy takes a part that no curve in
+        # its source predicts. So they count only where the partners leave most of their worth.
+        alone = z_scores(sample, directions[:, 2:], tame(sample, residuals)[:, None])[0]
+        values = values / cross_fit_spread(sample) if values > 0.5 * alone else 0
+        return _Finding(max(curve, line, values), partners)
+
+    def _neighbourhood(self, j: int, kept: set[int]) -> tuple[list[int], list[int]]:
+        """Return the closest kept columns, and all columns that are at least as close."""
+        affinity = self.affinity[j]
+        close = np.argsort(-affinity, kind="stable")[: (affinity > _MIN_AFFINITY).sum()]
+        partners: list[int] = []
+        neighbours = []
+        for other in self.columns[close].tolist():
+            if len(partners) == _MAX_PARTNERS:
+                break
+            neighbours.append(other)
+            if other in kept:
+                partners.append(other)
+        return partners, neighbours
+
+
+def _regress_out(design: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the residuals of a weighted regression whose design may be collinear."""
+    weighted = design.T * weights
+    gram = weighted @ design
+    gram[np.diag_indices_from(gram)] += 1e-10 * gram.diagonal() + 1e-300
+    return outcomes - design @ np.linalg.solve(gram, weighted @ outcomes)
+
+
+def _basis(cells: np.ndarray, labelled: bool) -> np.ndarray:
+    """Return centered orthonormal functions of a column: of its levels, or a linear spline."""
+    missing = np.isnan(cells)
+    rows = np.flatnonzero(~missing)
+    levels, codes, counts = np.unique(cells[rows], return_inverse=True, return_counts=True)
+    if labelled or len(levels) <= _MAX_LEVELS:
+        by_frequency = np.argsort(-counts, kind="stable").argsort()
+        basis = np.zeros((len(cells), min(len(levels), _MAX_LEVELS) + 2))
+        basis[rows, np.minimum(by_frequency[codes], _MAX_LEVELS)] = 1
+    else:
+        knots = levels[np.linspace(0, len(levels) - 1, _N_KNOTS).astype(int)]
+        position = np.interp(cells[rows], knots, np.arange(_N_KNOTS))
+        basis = np.zeros((len(cells), _N_KNOTS + 1))
+        basis[rows, :-1] = np.maximum(1 - np.abs(position[:, None] - np.arange(_N_KNOTS)), 0)
+    basis[:, -1] = missing
+    basis -= basis.mean(axis=0)
+    sizes, axes = np.linalg.eigh(basis.T @ basis)
+    solid = sizes > 1e-6
+    return basis @ (axes[:, solid] / np.sqrt(sizes[solid])) if solid.any() else basis[:, :1]

@@ -1,0 +1,55 @@
+"""Score tests: does a direction go along with a residual?"""
+
+import numpy as np
+
+from sklshap._probing.sample import Sample
+
+
+def winsorize(values: np.ndarray) -> np.ndarray:
+    """Center along the rows and pull in outliers, so that a few cannot drown the rest."""
+    values = values - values.mean(axis=0)
+    for _ in range(2):
+        bound = 3 * np.sqrt(np.einsum("i...,i...->...", values, values) / len(values))
+        np.clip(values, -bound, bound, out=values)
+        values -= values.mean(axis=0)
+    return values
+
+
+def tame(sample: Sample, residuals: np.ndarray) -> np.ndarray:
+    """Winsorize the residuals of an unbounded target; those of a class are left as they are."""
+    return residuals if np.isin(sample.targets[:, 0], (0, 1)).all() else winsorize(residuals)
+
+
+def z_scores(sample: Sample, directions: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Standardize the weighted sum of ``direction * residual`` over rows and outputs.
+
+    ``directions`` has shape (rows, tests, outputs) and mean zero. ``residuals`` has the same
+    shape, or one entry on the second axis for all tests.
+    """
+    weights, n_rows = sample.weights, len(directions)
+    residuals = residuals - np.tensordot(weights, residuals, axes=1) / n_rows
+    terms = np.einsum("ijk,ijk->ij", directions, residuals) * weights[:, None]
+    sums = sample.cluster_sums(terms)
+    total, n_units = sums.sum(axis=0), len(sums)
+    if n_units < 3:
+        return np.zeros(len(total))
+    robust = (np.einsum("ij,ij->j", sums, sums) - total**2 / n_units) * n_units / (n_units - 1)
+    # The robust variance collapses when a rare value never meets a rare class. The variance
+    # under independence does not, so it serves as a floor.
+    residual_variance = np.tensordot(weights, residuals**2, axes=1) / n_rows
+    pooled = (np.tensordot(weights**2, directions**2, axes=1) * residual_variance).sum(axis=1)
+    variance = np.maximum(robust, pooled)
+    t = total / np.sqrt(np.where(variance > 0, variance, np.inf))
+    if sample.clusters is None:
+        return t
+    # Wallace's normal approximation to Student's t, for when the clusters are few.
+    return np.sign(t) * np.sqrt((n_units - 1.5) * np.log1p(t**2 / (n_units - 1)))
+
+
+def cross_fit_spread(sample: Sample) -> float:
+    """Return the largest spread that a null z-score of fitted values can have.
+
+    When each of two rows trains the model that explains the other, a chance agreement between
+    them is counted twice, which up to doubles the variance.
+    """
+    return float(np.sqrt(1 + sample.reuse))

@@ -1,0 +1,119 @@
+"""Run the whole study: fit, probe, cross-fit and weigh the evidence."""
+
+from dataclasses import dataclass, field, replace
+from statistics import mode
+from typing import Any
+
+import numpy as np
+from joblib import cpu_count, effective_n_jobs
+
+from sklshap._explain.background import choose_background
+from sklshap._explain.budget import Plan, plan_work
+from sklshap._explain.explainer import Explainer
+from sklshap._probing.crossfit import FoldJob, cross_fit
+from sklshap._probing.evidence import measure_evidence
+from sklshap._probing.fit_params import Params, route, row_offsets
+from sklshap._probing.links import find_response
+from sklshap._probing.models import clone_model, draw_seed, fold_model, seed_model
+from sklshap._probing.probes import Probes, noise_scale
+from sklshap._probing.sample import Sample, collect_sample
+from sklshap._probing.splits import limit_explained, make_splits
+from sklshap._probing.training import Training
+from sklshap._probing.verdicts import Judgement, judge
+from sklshap._probing.wrapping import probed_table
+from sklshap._tables import Table, copy_table, take_rows
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters that both estimators share."""
+
+    n_noise: int
+    n_copies: int
+    copy_correlation: float
+    cv: Any
+    background_size: int | str
+    explain_size: int | str
+    algorithm: str
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool
+
+
+@dataclass(frozen=True)
+class Study:
+    """The outcome of one fit. It holds plain data only, so that pickles outlive releases."""
+
+    seed: int
+    background: Table
+    algorithm: str
+    sample: Sample
+    evidence: np.ndarray
+    judgements: dict[float, Judgement] = field(default_factory=dict)
+
+    def judgement(self, fdr: float) -> Judgement:
+        """Return the verdicts at a false discovery rate, which need no further fit."""
+        if fdr not in self.judgements:
+            self.judgements[fdr] = judge(self.sample, self.evidence, fdr)
+        return self.judgements[fdr]
+
+
+def run_study(
+    model: Any, data: Training, metadata: Params, settings: Settings
+) -> tuple[Any, Study]:
+    """Return the model fitted on the real columns, and what the probes showed."""
+    seed = draw_seed(settings.random_state)
+    rng = np.random.default_rng([seed, 0])
+    splits = make_splits(model, data.X, data.y, data.groups, settings.cv, seed)
+    model = seed_model(model, seed)
+    fitted = clone_model(model)
+    fitted.fit(data.X, data.y, **route(model, metadata))
+
+    plan = _plan(fitted, data.X, settings)
+    rows = choose_background(data.X, plan.background_size, data.weights, rng)
+    background = copy_table(take_rows(data.X, rows))
+    response = find_response(fitted, background, data.y)
+    sources = _top_columns(fitted, data, background, plan, settings.n_copies, rng)
+
+    n_workers = min(effective_n_jobs(settings.n_jobs), len(splits))
+    model = fold_model(model, fitted, max(1, cpu_count() // n_workers) if n_workers > 1 else None)
+    probes = Probes(
+        n_real=data.X.shape[1],
+        sources=(None,) * settings.n_noise + sources,
+        correlation=settings.copy_correlation,
+        scale=noise_scale(data.X, model),
+        seed=draw_seed(rng),
+    )
+    params = route(model, metadata)
+    probed = replace(data, X=probed_table(model, data.X, probes, params))
+    explained = limit_explained(splits, plan.explain_size, data.weights, rng)
+    job = FoldJob(model, probed, params, probes, plan)
+    held_out, algorithms = cross_fit(job, explained, rng, settings.n_jobs, settings.verbose)
+
+    offsets = row_offsets(metadata, len(data.y))
+    sample = collect_sample(held_out, probed, probes, response, splits, offsets)
+    return fitted, Study(seed, background, mode(algorithms), sample, measure_evidence(sample))
+
+
+def _plan(fitted: Any, X: Table, settings: Settings) -> Plan:
+    plan = plan_work(fitted, X, settings.algorithm, settings.n_noise + settings.n_copies)
+    sizes = {name: getattr(settings, name) for name in ("background_size", "explain_size")}
+    return plan._replace(**{name: size for name, size in sizes.items() if size != "auto"})
+
+
+def _top_columns(
+    fitted: Any, data: Training, background: Table, plan: Plan, count: int, rng: np.random.Generator
+) -> tuple[int, ...]:
+    """Rank the columns on a few rows, and return the first ``count``, in turn if there are few."""
+    if count == 0:
+        return ()
+    rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
+    size = np.clip(min(plan.explain_size, len(rows)) // 10, 64, 1000)
+    rows = rng.choice(rows, min(size, len(rows)), replace=False)
+    explainer = Explainer(
+        fitted, background, plan.algorithm, random_state=draw_seed(rng), n_orders=plan.n_orders
+    )
+    sizes = np.abs(explainer.attribute(take_rows(data.X, rows)).values).mean(axis=2)
+    weights = None if data.weights is None else data.weights[rows]
+    ranking = np.argsort(-np.average(sizes, axis=0, weights=weights), kind="stable")
+    return tuple(np.resize(ranking, count).tolist())
