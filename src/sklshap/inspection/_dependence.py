@@ -1,0 +1,144 @@
+"""Partial dependence and individual conditional expectation."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar, gen_batches
+
+from sklshap._tables import as_table, get_column
+from sklshap.inspection import _grid
+from sklshap.inspection._inputs import ColumnFinder, find_categorical, limit_rows, read_weights
+from sklshap.inspection._response import Response
+from sklshap.inspection._results import FeatureEffect
+
+MAX_GRID_POINTS = 10_000
+ROWS_AT_ONCE = 2_000_000
+
+
+def partial_dependence(
+    estimator: Any,
+    X: Any,
+    features: Any,
+    *,
+    grid_resolution: int | None = None,
+    percentiles: Sequence[float] = (0.05, 0.95),
+    custom_values: Mapping[Any, ArrayLike] | None = None,
+    categorical_features: Any = None,
+    response_method: str = "auto",
+    sample_weight: ArrayLike | None = None,
+    max_rows: int | None = 2000,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+) -> FeatureEffect:
+    """Compute the mean prediction when every row is given the same value of a feature.
+
+    The values are those of :func:`sklearn.inspection.partial_dependence` with
+    ``method="brute"``. Integer columns, missing labels and any data frame are accepted too.
+
+    Parameters
+    ----------
+    estimator : fitted estimator
+        A regressor, classifier or Pipeline.
+    X : array-like, sparse matrix or data frame
+        The rows to average over.
+    features : label, position or a pair of them
+        One feature gives a curve with its ICE curves; two give a surface.
+    grid_resolution : int, optional
+        Points per numeric feature: 100 for one feature and 20 for two by default. Categorical
+        features use every category. The whole grid may have 10,000 points.
+    percentiles : pair of float, default=(0.05, 0.95)
+        Where a numeric grid starts and ends.
+    custom_values : dict, optional
+        The grid to use for a feature.
+    categorical_features : list, optional
+        Numeric columns that hold category codes. Other dtypes speak for themselves.
+    response_method : {"auto", "predict_proba", "decision_function", "predict", "raw"}
+        The output to average. "auto" takes probabilities where there are any; "raw" is the
+        output that :class:`sklshap.Explainer` explains.
+    sample_weight : array-like of shape (n_rows,), optional
+        Weights in the mean. Rows of weight zero are left out.
+    max_rows : int or None, default=2000
+        Rows are drawn at random above this number. The grid comes from all rows.
+    n_jobs : int, optional
+        Number of parallel jobs.
+    random_state : int, Generator, RandomState or None
+        Seeds the draw of rows.
+
+    Returns
+    -------
+    FeatureEffect
+    """
+    X = as_table(X)
+    finder = ColumnFinder(X)
+    positions = finder.many(features)
+    if len(positions) not in (1, 2) or len(set(positions)) < len(positions):
+        raise ValueError(f"features must be one column or two different ones, not {features!r}.")
+    if grid_resolution is None:
+        grid_resolution = 100 if len(positions) == 1 else 20
+    check_scalar(grid_resolution, "grid_resolution", Integral, min_val=2, max_val=MAX_GRID_POINTS)
+    if np.shape(percentiles) != (2,) or not 0 <= percentiles[0] < percentiles[1] <= 1:
+        raise ValueError(f"percentiles must be two rising shares in [0, 1], not {percentiles!r}.")
+    custom = {finder.one(key): values for key, values in (custom_values or {}).items()}
+    response = Response(estimator, X, response_method, n_jobs)
+    weights = read_weights(sample_weight, X)
+    weighted = np.flatnonzero(weights)
+    categorical = find_categorical(X, positions, categorical_features)
+
+    grids, deciles = {}, []
+    for j, has_labels in zip(positions, categorical, strict=True):
+        column, name = get_column(X, j).iloc[weighted], finder.labels[j]
+        deciles.append(_grid.deciles(column, name, has_labels))
+        if j in custom:
+            grids[j] = _grid.custom_grid(custom[j], column, name)
+        elif has_labels:
+            grids[j] = _grid.levels(column)[0]
+        else:
+            present = _grid.present_values(column, name)
+            grids[j] = _grid.even_grid(present, grid_resolution, percentiles)
+
+    rows = limit_rows(weighted, max_rows, np.random.default_rng(random_state))
+    average, individual = _sweep(response, rows, weights[rows], grids)
+    return FeatureEffect(
+        method="partial dependence",
+        features=tuple(finder.labels[j] for j in positions),
+        grid_values=tuple(map(_grid.as_array, grids.values())),
+        categorical=tuple(categorical),
+        deciles=tuple(deciles),
+        response=response.method,
+        outputs=response.labels(len(average)),
+        average=average,
+        mean_response=np.average(response.at(rows, {}), axis=0, weights=weights[rows]),
+        individual=individual,
+        rows=rows,
+    )
+
+
+def _sweep(
+    response: Response, rows: np.ndarray, weights: np.ndarray, grids: dict[int, pd.Series]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Return the mean output at each grid point and, for one feature, every row's."""
+    shape = tuple(map(len, grids.values()))
+    if prod(shape) > MAX_GRID_POINTS:
+        raise ValueError(
+            f"The grid has {prod(shape)} points, and the limit is {MAX_GRID_POINTS}. "
+            "Lower grid_resolution, or choose categories with custom_values."
+        )
+    places = np.indices(shape).reshape(len(shape), -1)
+    means, curves = [], []
+    for points in gen_batches(prod(shape), max(ROWS_AT_ONCE // len(rows), 1)):
+        n_points = points.stop - points.start
+        # A row's variants lie together, so that trees take nearly the same paths in turn.
+        cells = {
+            j: (grid, np.tile(place[points], len(rows)))
+            for (j, grid), place in zip(grids.items(), places, strict=True)
+        }
+        outputs = response.at(rows.repeat(n_points), cells).reshape(len(rows), n_points, -1)
+        means.append(np.average(outputs, axis=0, weights=weights))
+        if len(grids) == 1:
+            curves.append(outputs.transpose(2, 0, 1))
+    return np.concatenate(means).T.reshape(-1, *shape), np.dstack(curves) if curves else None

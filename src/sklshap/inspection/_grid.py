@@ -1,0 +1,78 @@
+"""Choose the values of a feature at which to ask the model.
+
+A grid is a Series in the feature's own dtype, so that the model gets the columns that it knows.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklshap._tables import as_numbers
+
+
+def levels(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """Return the distinct values in order, a missing one last, and each row's place among them."""
+    _, first, places = np.unique(as_numbers(column), return_index=True, return_inverse=True)
+    return column.iloc[first].reset_index(drop=True), places
+
+
+def present_values(column: pd.Series, name: str) -> pd.Series:
+    """Return the finite cells of a numeric column."""
+    present = column[np.isfinite(as_numbers(column))].infer_objects()
+    if present.empty:
+        raise ValueError(f"Column {name!r} has no values, only missing cells.")
+    return present
+
+
+def quantiles(present: pd.Series, shares: np.ndarray, weights: Any = None) -> pd.Series:
+    """Return the column's own values at the given shares, repeats included."""
+    distinct, places = levels(present)
+    chosen = np.quantile(places, shares, method="inverted_cdf", weights=weights)
+    return distinct.iloc[chosen.astype(np.intp)].reset_index(drop=True)
+
+
+def deciles(column: pd.Series, name: str, categorical: bool) -> np.ndarray:
+    """Return the nine deciles of a numeric column."""
+    if categorical:
+        return np.empty(0)
+    return as_array(quantiles(present_values(column, name), np.arange(1, 10) / 10))
+
+
+def even_grid(present: pd.Series, size: int, percentiles: Sequence[float]) -> pd.Series:
+    """Space values evenly between two percentiles, or take them all if there are fewer."""
+    distinct, _ = levels(present)
+    if len(distinct) < size:
+        return distinct
+    numbers = as_numbers(present)
+    low, high = np.quantile(numbers, percentiles)
+    if low == high:  # Nearly every row holds one value, and the effect lies in the others.
+        low, high = numbers.min(), numbers.max()
+    points = np.linspace(low, high, size)
+    if present.dtype.kind == "f":
+        return pd.Series(points).astype(present.dtype)
+    # Integers and times move to the nearest value that occurs.
+    nearest = np.interp(points, as_numbers(distinct), np.arange(len(distinct))).round()
+    return distinct.iloc[np.unique(nearest).astype(np.intp)].reset_index(drop=True)
+
+
+def custom_grid(values: Any, column: pd.Series, name: str) -> pd.Series:
+    """Return the user's values, in the column's dtype where that changes none of them."""
+    if np.ndim(values) != 1 or not len(values):
+        raise ValueError(f"custom_values for {name!r} must be a flat, non-empty sequence.")
+    grid = pd.Series(list(values))
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        unknown = grid[grid.notna() & ~grid.isin(column.cat.categories)]
+        if len(unknown):
+            raise ValueError(f"{unknown.tolist()} are not categories of {name!r}.")
+    elif column.dtype.kind in "iub" and not grid.fillna(0).astype(column.dtype).eq(grid).all():
+        return grid
+    return grid.astype(column.dtype)
+
+
+def as_array(grid: pd.Series) -> np.ndarray:
+    """Return a grid as a plain array, with None for a missing value."""
+    if grid.hasnans:
+        return grid.astype(object).where(grid.notna(), None).to_numpy()
+    return np.asarray(grid)

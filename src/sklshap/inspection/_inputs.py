@@ -1,0 +1,105 @@
+"""Read the arguments that the inspection functions share."""
+
+from collections.abc import Hashable, Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import check_array, check_consistent_length, check_scalar
+
+from sklshap._tables import (
+    Table,
+    align_columns,
+    column_names,
+    feature_labels,
+    get_column,
+    is_categorical,
+)
+
+CELLS_PER_CALL = 1_000_000
+
+
+class ColumnFinder:
+    """Turn what a user calls a column, a label or else a position, into its position."""
+
+    def __init__(self, X: Table) -> None:
+        self.labels = feature_labels(X)
+        self._known = {
+            label: j
+            for labels in (self.labels, column_names(X) or ())
+            for j, label in enumerate(labels)
+        }
+
+    def one(self, key: Any) -> int:
+        if not isinstance(key, bool | np.bool_):
+            if self._is_label(key):
+                return self._known[key]
+            if isinstance(key, Integral) and 0 <= int(key) < len(self.labels):
+                return int(key)
+        shown = ", ".join(self.labels[:10]) + (", ..." if len(self.labels) > 10 else "")
+        raise ValueError(f"X has no column {key!r}. Its {len(self.labels)} columns are: {shown}.")
+
+    def many(self, keys: Any) -> list[int]:
+        """Find one column, a sequence of them, or those that a boolean mask marks."""
+        return [self.one(key) for key in self._entries(keys)]
+
+    def groups(self, keys: Any) -> list[list[int]]:
+        """Like `many`, but an entry may itself be a sequence of columns."""
+        return [self.many(key) for key in self._entries(keys)]
+
+    def _entries(self, keys: Any) -> list[Any]:
+        if self._is_label(keys) or isinstance(keys, str) or not isinstance(keys, Iterable):
+            return [keys]
+        keys = list(keys)
+        if len(keys) == len(self.labels) and all(isinstance(k, bool | np.bool_) for k in keys):
+            return [self.labels[j] for j in np.flatnonzero(keys)]
+        return keys
+
+    def _is_label(self, key: Any) -> bool:
+        return isinstance(key, Hashable) and key in self._known
+
+
+def find_categorical(X: Table, positions: Iterable[int], declared: Any) -> list[bool]:
+    """Tell for each position whether its dtype or the user makes the column categorical."""
+    named = set() if declared is None else set(ColumnFinder(X).many(declared))
+    return [j in named or is_categorical(get_column(X, j)) for j in positions]
+
+
+def read_weights(sample_weight: ArrayLike | None, X: Table) -> np.ndarray:
+    """Return a valid weight for every row."""
+    if sample_weight is None:
+        return np.ones(X.shape[0])
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    check_consistent_length(X, weights)
+    if weights.ndim != 1 or (weights < 0).any() or not weights.any():
+        raise ValueError("sample_weight must be one non-negative number per row, not all zero.")
+    return weights
+
+
+def limit_rows(rows: np.ndarray, max_rows: int | None, rng: np.random.Generator) -> np.ndarray:
+    """Draw at most ``max_rows`` of the row positions, keeping their order."""
+    if max_rows is None or len(rows) <= check_scalar(max_rows, "max_rows", Integral, min_val=1):
+        return rows
+    return rows[np.sort(rng.choice(len(rows), max_rows, replace=False))]
+
+
+def rows_per_call(X: Table) -> int:
+    """Return how many rows like those of ``X`` to give a model at once."""
+    width = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
+    return max(CELLS_PER_CALL // width, 1)
+
+
+def in_fitted_order(estimator: Any, X: Table) -> Table:
+    """Order a frame's columns as in ``fit``: LightGBM would read them by position."""
+    fitted = getattr(estimator, "feature_names_in_", None)
+    names = column_names(X)
+    if fitted is None or names is None:
+        return X
+    # LightGBM stores names with underscores for spaces.
+    own = {str(name).replace(" ", "_"): name for name in names}
+    wanted = [str(name).replace(" ", "_") for name in fitted]
+    if len(own) != len(names) or set(own) != set(wanted):
+        return X
+    return align_columns(X, [own[name] for name in wanted], len(wanted))
