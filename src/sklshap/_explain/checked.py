@@ -8,7 +8,7 @@ import numpy as np
 from sklshap._explain.encoding import Encoded, encode
 from sklshap._explain.outputs import raw_output
 from sklshap._explain.route import Attribution, MisreadError
-from sklshap._tables import Table, take_rows
+from sklshap._tables import Table, rows_with_gaps, take_rows
 
 _CHECKED_ROWS = 64
 
@@ -38,7 +38,7 @@ class CheckedRoute(ABC):
 
     def attribute(self, X: Table) -> Attribution:
         encoded = encode(self._steps, X, self._background)
-        checked = spaced_rows(X)
+        checked = np.union1d(spaced_rows(X), rows_with_gaps(X)[:_CHECKED_ROWS])
         rows = take_rows(encoded.X, checked)
         expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.
         values, mean = self._explain(encoded, X.shape[1])

@@ -19,10 +19,5 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def helper(function: Callable[..., Any]) -> Any:
-    """Compile a function that only kernels call; it is cached as part of them."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
-
-
-def inlined(function: Callable[..., Any]) -> Any:
-    """Compile a helper that is called from an inner loop."""
+    """Compile a function that only kernels call; it is inlined, and cached as part of them."""
     return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)

@@ -3,8 +3,10 @@
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
 
 from sklshap._tables import Table
 
@@ -69,6 +71,9 @@ def _ask(model: Any, X: Table) -> Any:
 
             threads = model.get_params().get("thread_count", -1)
             return CatBoost.predict(model, X, prediction_type="RawFormulaVal", thread_count=threads)
+    if isinstance(model, HistGradientBoostingRegressor):
+        check_is_fitted(model)
+        return model._raw_predict(X)  # It has no public way to its margin.
     for method in ("decision_function", "predict_proba", "predict", "__call__"):
         if hasattr(model, method):
             return getattr(model, method)(X)
@@ -80,7 +85,7 @@ def training_names(model: Any) -> list[str] | None:
     steps, final = unwrap(model)
     first = steps[0] if steps else final
     if library_of(first) == "lightgbm":
-        return getattr(first, "booster_", first).feature_name()
+        return first.feature_name_ if hasattr(first, "fit") else first.feature_name()
     for attribute in ("feature_names_in_", "feature_names_", "feature_names"):
         if (names := getattr(first, attribute, None)) is not None:
             return list(names)

@@ -118,6 +118,17 @@ def cells_differ(X: Table, Y: Table) -> np.ndarray:
     return codes[: X.shape[0]] != codes[X.shape[0] :]
 
 
+def rows_with_gaps(X: Table) -> np.ndarray:
+    """Find, for each column that has one, the first row with a missing or infinite cell."""
+    if sparse.issparse(X):
+        return np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data))[:1], side="right") - 1
+    if isinstance(X, np.ndarray) and X.dtype.kind == "f":
+        gaps = ~np.isfinite(X)
+    else:
+        gaps = np.asarray(pd.isna(X if isinstance(X, np.ndarray) else to_pandas(X)))
+    return gaps[:, gaps.any(axis=0)].argmax(axis=0)
+
+
 def _has_one_number_dtype(X: pd.DataFrame) -> bool:
     first, *others = set(X.dtypes)
     return not others and isinstance(first, np.dtype) and first.kind in "biuf"

@@ -13,13 +13,15 @@ class Binning:
     Attributes
     ----------
     columns : the model columns that some split reads.
+    uses : how many splits read each of them.
     nodes : the splits on bins, with one player per column.
     """
 
     def __init__(self, ensemble: Ensemble) -> None:
         is_split = ensemble.left >= 0
         splits = np.flatnonzero(is_split)
-        is_used = np.bincount(ensemble.column[splits]) > 0
+        uses = np.bincount(ensemble.column[splits])
+        is_used = uses > 0
         self.columns = np.flatnonzero(is_used)
         column = np.zeros(len(is_split), dtype=np.int32)
         column[splits] = (np.cumsum(is_used) - 1)[ensemble.column[splits]]
@@ -48,6 +50,7 @@ class Binning:
         high[numeric] = positions[: len(numeric)] - self._starts[column[numeric]] + 1
 
         offsets = np.repeat(ensemble.roots, ensemble.sizes)
+        self.uses = uses[self.columns]
         self.nodes = Nodes(
             left=np.where(is_split, ensemble.left + offsets, -1).astype(np.int32),
             right=(ensemble.right + offsets).astype(np.int32),

@@ -94,13 +94,12 @@ class _Game:
 
     def __init__(self, ensemble: Ensemble, binning: Binning, owners: np.ndarray) -> None:
         nodes, width = binning.nodes, ensemble.value.shape[1]
-        is_split = nodes.left >= 0
-        owner = owners[binning.columns][nodes.column[is_split]]
-        uses = np.bincount(owner)
+        owner = owners[binning.columns]
+        uses = np.bincount(owner, weights=binning.uses)
         by_use = np.argsort(-uses, kind="stable")
-        player = np.zeros_like(nodes.column)
-        player[is_split] = np.argsort(by_use)[owner]
-        self._nodes = nodes._replace(player=player)
+        # The extra entry serves trees without a split, whose leaves point at no column.
+        players = np.append(np.argsort(by_use)[owner], 0).astype(np.int32)
+        self._nodes = nodes._replace(player=players.take(nodes.column))
         self._roots, self._sizes = ensemble.roots.astype(np.int64), ensemble.sizes
 
         used = by_use[: np.count_nonzero(uses)]
@@ -126,7 +125,11 @@ class _Game:
         """Write the values of ``trees`` to ``out``; return each tree's background mean."""
         totals = layout.aligned_zeros(self.n_slots * rows.n_explained)
         means = np.zeros((len(self._roots), self._nodes.value.shape[1]))
+        # Rough nanoseconds: a pair visits few nodes of a large tree, masks visit them all.
+        sizes, n_background = self._sizes[trees], rows.bins.shape[1] - rows.n_explained
+        by_pairs = 40.0 * rows.n_explained * n_background * np.sqrt(sizes)
         fits = self._path_players[trees] <= layout.MAX_PLAYERS
+        fits &= sizes * (200.0 + n_background) < by_pairs
         for steps in (
             self._by_masks(rows, trees[fits], totals, means),
             self._by_pairs(rows, trees[~fits], totals, means),

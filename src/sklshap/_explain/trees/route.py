@@ -18,6 +18,8 @@ class TreeRoute(CheckedRoute):
         from sklshap._explain.trees.engine import TreeEngine  # Imports numba, which is slow.
 
         self._engine, self._n_jobs = TreeEngine(self.ensemble), n_jobs
+        leaves = self.ensemble.value.compress(self.ensemble.left < 0, axis=0)
+        self._largest_leaf = np.abs(leaves).max()
         super().__init__(steps, final, background)
 
     def _predict(self, rows: Table) -> np.ndarray:
@@ -27,6 +29,5 @@ class TreeRoute(CheckedRoute):
         return self._engine.explain(*encoded, n_columns, self._n_jobs)
 
     def _tolerance(self, rows: Table, magnitude: float) -> float:
-        largest_leaf = np.abs(self.ensemble.value[self.ensemble.left < 0]).max()
         n_trees = len(self.ensemble.sizes)
-        return self._rounding(self.ensemble.precision, n_trees, max(magnitude, largest_leaf))
+        return self._rounding(self.ensemble.precision, n_trees, max(magnitude, self._largest_leaf))

@@ -10,6 +10,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, register_model
 
+from sklshap._explain.jit import helper
+
 LANES = 8
 WORD = 64
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -70,13 +72,23 @@ def add(typer: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def scale(typer: Any, vector: Any, factor: Any) -> Any:
-    """Multiply every lane by ``factor``."""
+def multiply(typer: Any, first: Any, second: Any) -> Any:
+    """Multiply lane by lane."""
+    return _vector(_vector, _vector), lambda context, builder, signature, args: builder.fmul(*args)
+
+
+@intrinsic
+def total(typer: Any, vector: Any) -> Any:
+    """Add up the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fmul(args[0], _broadcast(builder, args[1], LANES))
+        sums = args[0]
+        for step in (4, 2, 1):
+            swap = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, swap))
+        return builder.extract_element(sums, ir.IntType(32)(0))
 
-    return _vector(_vector, types.float64), emit
+    return types.float64(_vector), emit
 
 
 @intrinsic
@@ -114,9 +126,15 @@ def count_bits(typer: Any, word: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typer: Any, word: Any) -> Any:
-    """Return the position of the lowest set bit of a word that has one."""
+    """Return the position of the lowest set bit, or 64 if there is none."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.IntType(1)(1))
+        return builder.cttz(args[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), emit
+
+
+@helper
+def padded(count: int) -> int:
+    """Round up to whole vectors."""
+    return (count + LANES - 1) & -LANES

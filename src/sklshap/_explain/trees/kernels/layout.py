@@ -15,6 +15,7 @@ MAX_DENSE_PLAYERS = 12
 """The most players for which a leaf sums over all subsets."""
 MAX_UNIT_NODES = 2 * MAX_KEY_BITS + 2
 MAX_QUEUED_UNITS = 64
+MAX_PAIRS = 1024
 
 
 class Nodes(NamedTuple):
@@ -49,7 +50,9 @@ class LeafScratch(NamedTuple):
     weights: np.ndarray
     subset_sums: np.ndarray
     low_bits: np.ndarray
+    pairs: np.ndarray
     gains: np.ndarray
+    losses: np.ndarray
     places: np.ndarray
 
 
@@ -84,6 +87,16 @@ class Queue(NamedTuple):
     targets: np.ndarray
 
 
+class Stage(NamedTuple):
+    """Sums that wait to be added to the totals, by place on the path."""
+
+    slots: np.ndarray
+    """The first slot of the player at each place, or -1."""
+    sums: np.ndarray
+    """Per output, laid out like the totals."""
+    entries: np.ndarray
+
+
 def aligned_zeros(size: int) -> np.ndarray:
     """Return floats that start on a cache line, so that no vector straddles two."""
     memory = np.zeros(size + LANES)
@@ -97,16 +110,18 @@ def _integers(*shape: int) -> np.ndarray:
 
 def allocate(
     n_explained: int, n_background: int, n_players: int, width: int, n_chunks: int
-) -> tuple[LeafScratch, UnitScratch, Queue]:
+) -> tuple[LeafScratch, UnitScratch, Queue, Stage]:
     """Size the scratch memory for paths of up to ``n_players`` and leaves of ``width``."""
     n_rows = n_explained + n_background
     n_places = max(n_players + 1, MAX_KEY_BITS)
-    n_slots = n_places * width
+    n_slots, span = n_places * width, -(-n_places // LANES) * LANES
     leaf = LeafScratch(
         weights=SHAPLEY_WEIGHTS.ravel(),
         subset_sums=aligned_zeros(2 * LANES << min(n_players, MAX_DENSE_PLAYERS)),
-        low_bits=np.zeros(n_background + WORD, dtype=np.uint16),
-        gains=aligned_zeros(WORD),
+        low_bits=np.zeros(n_explained + WORD, dtype=np.uint16),
+        pairs=_integers(MAX_PAIRS + 2 * WORD),
+        gains=aligned_zeros(n_explained * span),
+        losses=np.zeros(n_explained),
         places=_integers(WORD),
     )
     unit = UnitScratch(
@@ -118,14 +133,19 @@ def allocate(
         buckets=np.zeros(max(8 * n_rows, 1 << MAX_KEY_BITS), dtype=np.int32),
         masks=_integers(MAX_UNIT_NODES, n_rows),
         pending=_integers(MAX_UNIT_NODES, 2),
-        table=aligned_zeros(n_explained * (n_slots + LANES) + WORD),
+        table=aligned_zeros(n_explained * span * width),
     )
     queue = Queue(
         used=_integers(3),
         keys=np.zeros((MAX_QUEUED_UNITS, n_explained), dtype=np.uint16),
         pieces=_integers(MAX_QUEUED_UNITS * n_slots, 3),
         last_piece=np.full(n_chunks, -1),
-        pool=aligned_zeros(min(32 * n_explained, 1 << 17) * LANES),
+        pool=aligned_zeros(min(32 * n_explained, 1 << 18) * LANES),
         targets=_integers(n_slots),
     )
-    return leaf, unit, queue
+    stage = Stage(
+        slots=np.full(n_places, -1),
+        sums=aligned_zeros(width * span * n_explained).reshape(width, -1),
+        entries=_integers(n_explained),
+    )
+    return leaf, unit, queue, stage

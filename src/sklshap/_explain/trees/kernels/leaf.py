@@ -9,7 +9,7 @@ the players in ``A`` without a second sum.
 
 import numpy as np
 
-from sklshap._explain.jit import helper, inlined
+from sklshap._explain.jit import helper
 from sklshap._explain.trees.kernels.lanes import (
     LANES,
     WORD,
@@ -18,11 +18,15 @@ from sklshap._explain.trees.kernels.lanes import (
     disjoint,
     load,
     lowest_bit,
-    scale,
+    multiply,
+    padded,
     spread,
     store,
+    total,
 )
-from sklshap._explain.trees.kernels.layout import MAX_DENSE_PLAYERS, LeafScratch
+from sklshap._explain.trees.kernels.layout import MAX_DENSE_PLAYERS, MAX_PAIRS, LeafScratch
+
+_ALL = -1
 
 
 @helper
@@ -33,10 +37,10 @@ def add_leaf(
     n_players: int,
     value: np.ndarray,
     table: np.ndarray,
-    stride: int,
+    span: int,
     scratch: LeafScratch,
 ) -> float:
-    """Add the leaf's values to one table row per explained fail set.
+    """Add the leaf's values to ``table``, laid out as (explained fail set, output, ``span``).
 
     Returns the share of the background that reaches the leaf.
     """
@@ -44,43 +48,48 @@ def add_leaf(
     for k in range(len(background)):
         if background[k] == 0:
             reached += shares[k]
-
-    dense = _dense_is_cheaper(len(explained), len(background), n_players)
-    if dense:
+    if _subsets_are_cheaper(len(explained), len(background), n_players):
         _sum_subsets(background, shares, n_players, scratch)
+        _gains_from_subsets(explained, n_players, scratch)
     else:
-        for k in range(len(background)):
-            scratch.low_bits[k] = background[k]
+        _gains_from_pairs(explained, background, shares, n_players, scratch)
 
-    gains, places, width = scratch.gains, scratch.places, len(value)
+    # The first players have the same places in the table, and go there eight at a time.
+    gains, places, stride = scratch.gains, scratch.places, padded(n_players)
+    n_aligned = 0
+    while n_aligned < n_players and places[n_aligned] == n_aligned:
+        n_aligned += 1
+    aligned = (1 << n_aligned) - 1
     for i in range(len(explained)):
-        fails = explained[i]
-        if dense:
-            gained = _gains_from_sums(fails, n_players, scratch)
-        else:
-            gained = _gains_from_pairs(fails, background, shares, n_players, scratch)
-        if gained == 0.0 and reached == 0.0:
-            continue
-        loss = (gained + reached) / max(count_bits(fails), 1)
-        for player in range(n_players):
-            phi = gains[player] - loss * (fails >> player & 1)
-            start = np.uint64(i * stride + places[player] * width)
-            if width == 1:
-                table[start] += phi * value[0]
-            else:
-                for output in range(width):
-                    table[start + np.uint64(output)] += phi * value[output]
+        fails, gained = explained[i], spread(0, 0.0)
+        for first in range(0, stride, LANES):
+            gained = add(gained, load(gains, i * stride + first))
+        loss = -(total(gained) + reached) / max(count_bits(fails), 1)
+        scratch.losses[i] = loss
+        for output in range(len(value)):
+            start = (i * len(value) + output) * span
+            for first in range(0, n_aligned, LANES):
+                eight = add(load(gains, i * stride + first), spread(fails >> first, loss))
+                eight = multiply(eight, spread(aligned >> first, value[output]))
+                store(table, start + first, add(load(table, start + first), eight))
+    for player in range(n_aligned, n_players):
+        for output in range(len(value)):
+            for i in range(len(explained)):
+                phi = gains[np.uint64(i * stride + player)]
+                phi += scratch.losses[i] * (explained[i] >> player & 1)
+                at = (i * len(value) + output) * span + places[player]
+                table[np.uint64(at)] += phi * value[output]
     return reached
 
 
-@inlined
-def _dense_is_cheaper(n_explained: int, n_background: int, n_players: int) -> bool:
+@helper
+def _subsets_are_cheaper(n_explained: int, n_background: int, n_players: int) -> bool:
     """Compare rough cycle counts; about ``0.75 ** n_players`` of all pairs are disjoint."""
     if n_players > MAX_DENSE_PLAYERS:
         return False
-    per_subset = (n_players // 2 + 1) * (1 if n_players <= LANES else 3)
-    per_row = 20 + n_background * (0.25 + 4 * 0.75**n_players)
-    return (per_subset << n_players) < n_explained * per_row
+    per_subset = (n_players // 2 + 1) * (1 if n_players <= LANES else 4)
+    by_pairs = n_background * (12 + n_explained * (0.2 + 6 * 0.75**n_players))
+    return (per_subset << n_players) + 2 * n_explained * n_players < by_pairs
 
 
 @helper
@@ -90,14 +99,14 @@ def _sum_subsets(
     """For each set ``S`` and size ``t``, sum ``w(|B|, t)`` over the background within ``S``."""
     sums = scratch.subset_sums
     size = LANES << n_players
-    for half in range(0, n_players, LANES):
-        origin = (half // LANES) * size
+    for first in range(0, n_players, LANES):
+        origin = (first // LANES) * size
         for at in range(origin, origin + size, LANES):
             store(sums, at, spread(0, 0.0))
         for k in range(len(background)):
-            weights = load(scratch.weights, count_bits(background[k]) * WORD + half)
+            weights = load(scratch.weights, count_bits(background[k]) * WORD + first)
             at = origin + background[k] * LANES
-            store(sums, at, add(load(sums, at), scale(weights, shares[k])))
+            store(sums, at, add(load(sums, at), multiply(weights, spread(_ALL, shares[k]))))
         for player in range(n_players):
             step = LANES << player
             for pair in range(0, size >> 1, LANES):
@@ -105,50 +114,60 @@ def _sum_subsets(
                 store(sums, at + step, add(load(sums, at + step), load(sums, at)))
 
 
-@inlined
-def _gains_from_sums(fails: int, n_players: int, scratch: LeafScratch) -> float:
+@helper
+def _gains_from_subsets(explained: np.ndarray, n_players: int, scratch: LeafScratch) -> None:
     """A player gains what the allowed background sums to with it, less without it."""
-    sums = scratch.subset_sums
-    allowed = ~fails & ((1 << n_players) - 1)
-    size = count_bits(fails) if allowed else 0
-    lane = (size >> 3 << n_players) * LANES + (size & 7)
-    everything = sums[np.uint64(lane + allowed * LANES)]
-    gained = 0.0
-    for player in range(n_players):
-        gain = everything - sums[np.uint64(lane + (allowed & ~(1 << player)) * LANES)]
-        scratch.gains[player] = gain
-        gained += gain
-    return gained
+    sums, stride = scratch.subset_sums, padded(n_players)
+    for i in range(len(explained)):
+        allowed = ~explained[i] & ((1 << n_players) - 1)
+        size = count_bits(explained[i]) if allowed else 0
+        lane = (size >> 3 << n_players) * LANES + (size & 7)
+        everything = sums[np.uint64(lane + allowed * LANES)]
+        for first in range(0, stride, LANES):
+            for player in range(first, first + LANES):
+                without = sums[np.uint64(lane + (allowed & ~(1 << player)) * LANES)]
+                scratch.gains[np.uint64(i * stride + player)] = everything - without
 
 
-@inlined
+@helper
 def _gains_from_pairs(
-    fails: int, background: np.ndarray, shares: np.ndarray, n_players: int, scratch: LeafScratch
-) -> float:
-    """Visit the disjoint background sets, screened 64 at a time on their first 16 players."""
-    size = count_bits(fails)
-    gained = 0.0
-    for first in range(0, n_players, 2 * LANES):
-        lower = upper = spread(0, 0.0)
-        gained = 0.0
-        for start in range(0, len(background), WORD):
-            hits = disjoint(scratch.low_bits, start, fails)
-            if len(background) - start < WORD:
-                hits &= (1 << (len(background) - start)) - 1
-            while hits:
-                k = np.uint64(start + lowest_bit(hits))
-                hits &= hits - 1
-                other = background[k]
-                other = 0 if other & fails else other
-                n_gaining = count_bits(other)
-                weight = shares[k] * scratch.weights[np.uint64(n_gaining * WORD + size)]
-                gained += weight * n_gaining
-                lower = add(lower, spread(other >> first, weight))
-                upper = add(upper, spread(other >> (first + LANES), weight))
-        store(scratch.gains, first, lower)
-        store(scratch.gains, first + LANES, upper)
-        if gained == 0.0:
-            for at in range(first + 2 * LANES, n_players, LANES):
-                store(scratch.gains, at, lower)
-            break
-    return gained
+    explained: np.ndarray,
+    background: np.ndarray,
+    shares: np.ndarray,
+    n_players: int,
+    scratch: LeafScratch,
+) -> None:
+    """List the pairs that are disjoint on their first 16 players, 64 at a time; then add."""
+    gains, pairs, stride = scratch.gains, scratch.pairs, padded(n_players)
+    for at in range(0, len(explained) * stride, LANES):
+        store(gains, at, spread(0, 0.0))
+    for i in range(len(explained)):
+        scratch.low_bits[i] = explained[i]
+
+    for start in range(0, len(explained), WORD):
+        present = _ALL if len(explained) - start >= WORD else (1 << (len(explained) - start)) - 1
+        k = 0
+        while k < len(background):
+            count = 0
+            while k < len(background) and count < MAX_PAIRS:
+                hits = disjoint(scratch.low_bits, start, background[np.uint64(k)]) & present
+                end = count + count_bits(hits)
+                while True:
+                    # Four at a time, past the end if need be: a branch for each costs more.
+                    for extra in range(4):
+                        pairs[np.uint64(count + extra)] = k << 7 | lowest_bit(hits)
+                        hits &= hits - 1
+                    count += 4
+                    if not hits:
+                        break
+                count = end
+                k += 1
+            for pair in pairs[:count]:
+                i, other = start + (pair & 127), np.uint64(pair >> 7)
+                fails, gaining = explained[np.uint64(i)], background[other]
+                gaining = 0 if gaining & fails else gaining
+                size = np.uint64(count_bits(gaining) * WORD + count_bits(fails))
+                weight = shares[other] * scratch.weights[size]
+                for first in range(0, stride, LANES):
+                    at = i * stride + first
+                    store(gains, at, add(load(gains, at), spread(gaining >> first, weight)))

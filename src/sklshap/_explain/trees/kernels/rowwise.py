@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklshap._explain.jit import inlined, kernel
+from sklshap._explain.jit import helper, kernel
 from sklshap._explain.trees.kernels.lanes import LANES
 from sklshap._explain.trees.kernels.layout import Nodes, Rows
 from sklshap._explain.trees.kernels.totals import slot_start
@@ -10,7 +10,7 @@ from sklshap._explain.trees.kernels.totals import slot_start
 _UNDECIDED, _EXPLAINED, _BACKGROUND = 0, 1, 2
 
 
-@inlined
+@helper
 def _child(nodes: Nodes, node: int, rows: Rows, row: int) -> int:
     cell = rows.bins[nodes.column[node], row]
     if nodes.category_set[node] >= 0:

@@ -6,43 +6,85 @@ eight slots of a row take one vector addition. The most used players share the f
 
 import numpy as np
 
-from sklshap._explain.jit import helper, inlined, kernel
-from sklshap._explain.trees.kernels.lanes import LANES, add, load, spread, store
-from sklshap._explain.trees.kernels.layout import Queue, UnitScratch
+from sklshap._explain.jit import helper, kernel
+from sklshap._explain.trees.kernels.lanes import LANES, add, load, padded, spread, store
+from sklshap._explain.trees.kernels.layout import Queue, Stage, UnitScratch
 
 _ROWS_IN_CACHE = 2048
 
 
-@inlined
+@helper
 def slot_start(slot: int, n_rows: int) -> int:
     """Return where the totals keep the first row's ``slot``."""
     return (slot >> 3) * n_rows * LANES + (slot & 7)
 
 
 @helper
-def add_table(
+def stage_table(
+    codes: np.ndarray,
+    addressed: bool,
+    n_places: int,
+    first_slot: int,
+    totals: np.ndarray,
+    unit: UnitScratch,
+    stage: Stage,
+) -> None:
+    """Add the unit's table row by row, for when few rows share an entry.
+
+    Neighbouring units have nearly the same players in the same places. So sums wait in the
+    table's own layout, and a place moves to the totals only when its player changes.
+    """
+    n_rows, width, span = len(codes), len(stage.sums), padded(n_places)
+    for place in range(n_places):
+        slot = first_slot + unit.players[place] * width
+        if stage.slots[place] != slot:
+            release_place(place, n_rows, totals, stage)
+            stage.slots[place] = slot
+    for row in range(n_rows):
+        stage.entries[row] = unit.entry[np.uint64(codes[row] if addressed else row)] * width * span
+    for output in range(width):
+        for first in range(0, span, LANES):
+            sums, table = stage.sums[output, first * n_rows :], unit.table[output * span + first :]
+            for row in range(n_rows):
+                store(
+                    sums, row * LANES, add(load(sums, row * LANES), load(table, stage.entries[row]))
+                )
+
+
+@helper
+def release_place(place: int, n_rows: int, totals: np.ndarray, stage: Stage) -> None:
+    """Move what waits at ``place`` to the totals."""
+    if stage.slots[place] < 0:
+        return
+    for output in range(len(stage.sums)):
+        sums = stage.sums[output, slot_start(place, n_rows) :]
+        target = totals[slot_start(stage.slots[place] + output, n_rows) :]
+        for row in range(n_rows):
+            at = np.uint64(row * LANES)
+            target[at] += sums[at]
+            sums[at] = 0.0
+    stage.slots[place] = -1
+
+
+@helper
+def queue_table(
     codes: np.ndarray,
     addressed: bool,
     n_keys: int,
     n_entries: int,
-    n_slots: int,
+    n_places: int,
+    width: int,
+    first_slot: int,
     totals: np.ndarray,
     unit: UnitScratch,
     queue: Queue,
-) -> None:
-    """Add the unit's table, whose columns belong to the slots in ``queue.targets``."""
-    n_rows, table, targets = len(codes), unit.table, queue.targets
-    room = n_keys * n_slots * LANES
-    if 2 * n_entries > n_rows or room > len(queue.pool):
-        # Few rows share an entry, so cutting the table into vectors would not pay.
-        for k in range(n_slots):
-            targets[k] = slot_start(targets[k], n_rows)
-        for row in range(n_rows):
-            start = unit.entry[np.uint64(codes[row]) if addressed else np.uint64(row)] * n_slots
-            for k in range(n_slots):
-                totals[np.uint64(targets[k] + row * LANES)] += table[np.uint64(start + k)]
-        return
-
+) -> bool:
+    """Cut the unit's table into pieces laid out like the totals, if enough rows share each entry."""
+    n_rows, n_slots, span = len(codes), n_places * width, padded(n_places)
+    room = n_keys * min(n_slots, len(queue.last_piece)) * LANES
+    if 8 * n_entries > n_rows or room > len(queue.pool):
+        return False
+    targets = queue.targets
     used, pieces, pool = queue.used, queue.pieces, queue.pool
     if used[0] == len(queue.keys) or used[2] + room > len(pool):
         flush(totals, queue)
@@ -56,7 +98,8 @@ def add_table(
 
     first_piece = used[1]
     for k in range(n_slots):
-        chunk = targets[k] >> 3
+        slot = first_slot + unit.players[k // width] * width + k % width
+        chunk = slot >> 3
         if queue.last_piece[chunk] < first_piece:
             piece = used[1]
             pieces[piece, 0], pieces[piece, 1] = used[0], used[2]
@@ -64,14 +107,17 @@ def add_table(
             queue.last_piece[chunk] = piece
             used[1] += 1
             used[2] += n_keys * LANES
-        targets[k] = pieces[queue.last_piece[chunk], 1] + (targets[k] & 7)
+        targets[k] = pieces[queue.last_piece[chunk], 1] + (slot & 7)
     for i in range(n_entries):
         offset = (unit.codes[i] if addressed else i) * LANES
         for piece in range(first_piece, used[1]):
             store(pool, pieces[piece, 1] + offset, spread(0, 0.0))
-        for k in range(n_slots):
-            pool[np.uint64(targets[k] + offset)] = table[np.uint64(i * n_slots + k)]
+        for output in range(width):
+            for place in range(n_places):
+                value = unit.table[np.uint64((i * width + output) * span + place)]
+                pool[np.uint64(targets[np.uint64(place * width + output)] + offset)] = value
     used[0] += 1
+    return True
 
 
 @helper

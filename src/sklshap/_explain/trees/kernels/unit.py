@@ -7,7 +7,8 @@ A symmetric tree has few distinct splits and so is a single unit.
 
 import numpy as np
 
-from sklshap._explain.jit import helper, inlined
+from sklshap._explain.jit import helper
+from sklshap._explain.trees.kernels.lanes import padded
 from sklshap._explain.trees.kernels.layout import (
     MAX_KEY_BITS,
     LeafScratch,
@@ -17,7 +18,7 @@ from sklshap._explain.trees.kernels.layout import (
 from sklshap._explain.trees.kernels.leaf import add_leaf
 
 
-@inlined
+@helper
 def position_of(item: int, items: np.ndarray, count: int) -> int:
     """Find ``item`` among the first ``count`` items, or put it after them."""
     items[count] = item
@@ -27,7 +28,7 @@ def position_of(item: int, items: np.ndarray, count: int) -> int:
     return position
 
 
-@inlined
+@helper
 def _split_position(nodes: Nodes, node: int, splits: np.ndarray, count: int) -> int:
     for position in range(count):
         other = splits[position]
@@ -63,7 +64,7 @@ def collect_splits(nodes: Nodes, top: int, limit: int, unit: UnitScratch) -> int
     return count
 
 
-@inlined
+@helper
 def is_addressable(n_bits: int, n_rows: int) -> bool:
     """Tell whether a sweep over all codes of ``n_bits`` is cheap beside one over the rows."""
     return n_bits <= MAX_KEY_BITS and (1 << n_bits) <= 4 * n_rows
@@ -147,8 +148,8 @@ def fill_table(
     leaf: LeafScratch,
 ) -> None:
     """Give each distinct explained code a row of values, one per player and output."""
-    stride = n_places * nodes.value.shape[1]
-    for at in range(n_explained * stride):
+    span = padded(n_places)
+    for at in range(n_explained * nodes.value.shape[1] * span):
         unit.table[at] = 0.0
     codes, masks, stack = unit.codes, unit.masks, unit.pending
     for i in range(n_codes):
@@ -171,7 +172,7 @@ def fill_table(
                 n_players,
                 value,
                 unit.table,
-                stride,
+                span,
                 leaf,
             )
             for output in range(len(value)):

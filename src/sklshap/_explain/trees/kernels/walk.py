@@ -3,8 +3,15 @@
 import numpy as np
 
 from sklshap._explain.jit import helper, kernel
-from sklshap._explain.trees.kernels.layout import LeafScratch, Nodes, Queue, Rows, UnitScratch
-from sklshap._explain.trees.kernels.totals import add_table, flush
+from sklshap._explain.trees.kernels.layout import (
+    LeafScratch,
+    Nodes,
+    Queue,
+    Rows,
+    Stage,
+    UnitScratch,
+)
+from sklshap._explain.trees.kernels.totals import flush, queue_table, release_place, stage_table
 from sklshap._explain.trees.kernels.unit import (
     collect_splits,
     fill_table,
@@ -72,6 +79,7 @@ def explain_trees(
     leaf: LeafScratch,
     unit: UnitScratch,
     queue: Queue,
+    stage: Stage,
 ) -> None:
     """Add the trees' values to ``totals``, and their background means to ``bases``.
 
@@ -120,20 +128,13 @@ def explain_trees(
                 unit,
                 leaf,
             )
-            for place in range(n_places):
-                for output in range(width):
-                    slot = first_slots[tree] + unit.players[place] * width + output
-                    queue.targets[place * width + output] = slot
             addressed = is_addressable(n_bits, n_explained)
-            n_keys = 1 << n_bits if addressed else n_entries
-            add_table(
-                codes[:n_explained],
-                addressed,
-                n_keys,
-                n_entries,
-                n_places * width,
-                totals,
-                unit,
-                queue,
-            )
+            n_keys, slot = 1 << n_bits if addressed else n_entries, first_slots[tree]
+            codes = codes[:n_explained]
+            if not queue_table(
+                codes, addressed, n_keys, n_entries, n_places, width, slot, totals, unit, queue
+            ):
+                stage_table(codes, addressed, n_places, slot, totals, unit, stage)
     flush(totals, queue)
+    for place in range(len(stage.slots)):
+        release_place(place, n_explained, totals, stage)

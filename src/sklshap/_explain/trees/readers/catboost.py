@@ -1,12 +1,12 @@
 """Read CatBoost's models from their JSON."""
 
-import json
 from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -24,7 +24,11 @@ def read(model: Any) -> Ensemble:
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
         model.save_model(str(path), format="json")
-        dump = json.loads(path.read_bytes())
+        parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    # The target statistics can run to many megabytes, and only CatBoost reads them.
+    dump = {
+        key: part if key == "ctr_data" else msgspec.json.decode(part) for key, part in parts.items()
+    }
 
     width = len(dump["scale_and_bias"][1]) or 1
     flatten = _symmetric if "oblivious_trees" in dump else _nested
@@ -95,7 +99,7 @@ def _split_table(features: Json) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _symmetric(trees: list[Json], width: int) -> tuple[Any, ...]:
-    """Lay trees out level by level. Split ``i`` sets bit ``i`` of the leaf, so the last is on top."""
+    """Lay trees out level by level. The last split sets the highest leaf bit, so it is on top."""
     splits = [split for tree in trees for split in tree["splits"] or []]
     depths = np.array([len(tree["splits"] or []) for tree in trees])
     sizes = (2 << depths) - 1
@@ -145,6 +149,6 @@ def _label_decisions(dump: Json, splits: list[Json], width: int) -> Callable[[Ta
     oracle = CatBoost()
     with TemporaryDirectory() as folder:
         path = Path(folder, "stumps.json")
-        path.write_text(json.dumps(dump))
+        path.write_bytes(msgspec.json.encode(dump))
         oracle.load_model(str(path), format="json")
     return lambda X: oracle.calc_leaf_indexes(X, thread_count=1).T == 0

@@ -1,9 +1,9 @@
 """Read XGBoost's estimators and Boosters from their JSON."""
 
-import json
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, TypedDict
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -13,10 +13,50 @@ from sklshap._explain.trees.readers.cells import float_matrix, stored_values
 from sklshap._tables import Table
 
 
+class _Tree(TypedDict, total=False):
+    """The fields that are read. Skipping the others saves most of the parsing time."""
+
+    left_children: Any
+    right_children: Any
+    split_indices: Any
+    split_conditions: Any
+    default_left: Any
+    leaf_weights: Any
+    categories: Any
+    categories_nodes: Any
+    categories_sizes: Any
+    tree_param: Any
+
+
+class _Forest(TypedDict, total=False):
+    trees: list[_Tree]
+    tree_info: Any
+    iteration_indptr: Any
+    weight_drop: Any
+    cats: Any
+
+
+class _Booster(TypedDict, total=False):
+    name: str
+    model: _Forest
+    gbtree: "_Booster"
+    weight_drop: Any
+
+
+class _Learner(TypedDict):
+    gradient_booster: _Booster
+
+
+class _Dump(TypedDict):
+    learner: _Learner
+
+
 def read(model: Any) -> Ensemble:
     """Flatten the trees that the model's ``predict`` uses."""
     booster = model.get_booster() if hasattr(model, "get_booster") else model
-    dump = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
+    # XGBoost writes two words that JSON lacks; as float32, 1e39 is infinite too.
+    text = booster.save_raw("json").replace(b"Infinity", b"1e39").replace(b"NaN", b"0")
+    dump = msgspec.json.decode(text, type=_Dump)["learner"]["gradient_booster"]
     if dump["name"] == "gblinear":
         raise NotApplicableError("its booster is linear")
     forest = dump.get("gbtree", dump)["model"]
@@ -28,7 +68,8 @@ def read(model: Any) -> Ensemble:
         raise NotApplicableError("it has no trees")
 
     def joined(field: str, dtype: Any) -> np.ndarray:
-        return np.fromiter(chain.from_iterable(tree[field] for tree in trees), dtype)
+        with np.errstate(over="ignore"):
+            return np.fromiter(chain.from_iterable(tree[field] for tree in trees), dtype)
 
     def counts(field: str) -> np.ndarray:
         return np.array([len(tree[field]) for tree in trees])

@@ -1,0 +1,115 @@
+"""The engine against definitions, on inputs that reach each of its code paths."""
+
+import lightgbm
+import numpy as np
+import pytest
+import xgboost
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference import brute_force
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+from sklshap import Explainer
+from sklshap._explain.trees import engine
+from sklshap._explain.trees.kernels import layout
+
+MODELS = {
+    "forest": lambda depth: RandomForestRegressor(3, max_depth=depth, random_state=0),
+    "histogram": lambda depth: HistGradientBoostingRegressor(
+        max_iter=3, max_depth=depth, min_samples_leaf=2
+    ),
+    "lightgbm": lambda depth: lightgbm.LGBMRegressor(
+        n_estimators=3, max_depth=depth, min_child_samples=2, n_jobs=1, verbose=-1
+    ),
+    "xgboost": lambda depth: xgboost.XGBRegressor(n_estimators=3, max_depth=depth, n_jobs=1),
+}
+
+
+def tree_values(model, X, background, **options):
+    return Explainer(model, background, algorithm="tree", **options).attribute(X).values
+
+
+@settings(max_examples=80)
+@given(
+    name=st.sampled_from(list(MODELS)),
+    seed=st.integers(0, 2**31),
+    n_columns=st.integers(1, 7),
+    depth=st.integers(1, 12),
+    n_rows=st.integers(1, 40),
+    n_background=st.integers(1, 70),
+    decimals=st.integers(0, 3),
+    missing=st.sampled_from([0, 0.3]),
+)
+def test_matches_brute_force(name, seed, n_columns, depth, n_rows, n_background, decimals, missing):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, n_columns)).round(decimals)
+    y = np.sin(X @ rng.normal(size=n_columns)) + rng.normal(size=200)
+    X[rng.random(X.shape) < missing] = np.nan
+    model = MODELS[name](depth).fit(X[20:], y[20:])
+    rows, background = X[:n_rows], X[-n_background:]
+
+    expected, base = brute_force(model.predict, rows, background)
+    found = Explainer(model, background, algorithm="tree").attribute(rows)
+    tolerance = 1e-5 if name == "xgboost" else 1e-9
+    np.testing.assert_allclose(found.values[:, :, 0], expected, atol=tolerance, rtol=0)
+    np.testing.assert_allclose(found.base, base, atol=tolerance, rtol=0)
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 2**31),
+    n_columns=st.integers(6, 60),
+    n_outputs=st.integers(1, 3),
+    depth=st.sampled_from([3, 7, None]),
+    n_rows=st.sampled_from([3, 150, 5000]),
+    n_background=st.sampled_from([1, 65, 700]),
+)
+def test_masks_agree_with_walking_each_pair(
+    seed, n_columns, n_outputs, depth, n_rows, n_background
+):
+    """Past the reach of brute force, two unrelated algorithms must give one answer."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6000, n_columns))
+    model = RandomForestRegressor(2, max_depth=depth, random_state=0)
+    model.fit(X[:400], np.squeeze(X[:400, :1] + rng.normal(size=(400, n_outputs))))
+    rows, background = X[:n_rows], X[-n_background:]
+    found = tree_values(model, rows, background)
+
+    some = rng.choice(n_rows, 3, replace=False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "MAX_PLAYERS", -1)
+        expected = tree_values(model, rows[some], background)
+    np.testing.assert_allclose(found[some], expected, atol=1e-10, rtol=0)
+
+
+@pytest.mark.parametrize("n_columns", [15, 16, 17, 33, 62, 63, 64, 65, 150])
+def test_long_paths(n_columns):
+    """The tree is one chain that computes an AND, whose values are known in closed form."""
+    X = np.vstack([1 - np.eye(n_columns), np.ones(n_columns)])
+    model = DecisionTreeRegressor(random_state=0).fit(X, X.all(axis=1))
+    assert model.get_depth() == n_columns
+    background = (np.arange(n_columns) % 3 == 0)[None] * 1.0
+    expected = (1 - background) / (1 - background).sum()
+    values = tree_values(model, np.ones((1, n_columns)), background)[:, :, 0]
+    np.testing.assert_allclose(values, expected, atol=1e-12)
+
+
+def test_more_thresholds_on_a_column_than_fit_in_16_bits():
+    x = np.arange(70_000.0)[:, None]
+    model = DecisionTreeRegressor().fit(x, x[:, 0])
+    values = tree_values(model, x[[3, 66_000, 69_999]], x[[10, 20]])
+    np.testing.assert_allclose(values.ravel(), [3 - 15, 66_000 - 15, 69_999 - 15])
+
+
+def test_blocks_and_threads_change_nothing(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 8))
+    model = RandomForestRegressor(6, random_state=0).fit(X, X[:, 0] + rng.normal(size=3000))
+    whole = tree_values(model, X, X[:50])
+    np.testing.assert_array_equal(tree_values(model, X, X[:50], n_jobs=2), whole)
+
+    monkeypatch.setattr(engine, "_BLOCK_ROWS", 700)
+    blocks = tree_values(model, X, X[:50])
+    np.testing.assert_allclose(blocks, whole, atol=1e-12)
+    np.testing.assert_array_equal(tree_values(model, X, X[:50], n_jobs=2), blocks)
