@@ -12,7 +12,7 @@ from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
 from sklshap._estimators.base import ProbedBase, with_shared_docs
 from sklshap._probing.rules import RULES, apply_rule, limit_count
 from sklshap._probing.study import Study
-from sklshap._tables import Table, is_frame, take_columns
+from sklshap._tables import Table, convert_like, is_frame, take_columns
 
 
 @with_shared_docs
@@ -165,7 +165,9 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         X = self._checked(X)
         if self._needs_finite and not is_frame(X):
             assert_all_finite(X, input_name="X")
-        return take_columns(X, self.get_support(indices=True))
+        selected = take_columns(X, self.get_support(indices=True))
+        # After a fit on an array, a frame's own names would contradict get_feature_names_out.
+        return selected if is_frame(self.background_) else convert_like(selected, self.background_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,7 @@ from scipy import special
 from sklearn.utils import gen_batches
 
 from sklshap._probing.sample import Sample
-from sklshap._probing.scores import cross_fit_spread, tame, winsorize, z_scores
+from sklshap._probing.scores import cross_fit_spread, size_discount, tame, trend_shapes, z_scores
 
 # How the error rate is shared among the values, the straight trend and the bent one.
 _SHARES = np.array([0.4, 0.5, 0.1])
@@ -19,9 +19,6 @@ _SHARES = np.array([0.4, 0.5, 0.1])
 _TRUSTED = 3.0
 # A trend counts only when the column's SHAP values have this correlation with it.
 _LEARNED = 0.2
-# With more rows than this a model learns any trend that matters, and the trend tests gain no
-# more power: they would only flag effects too faint to improve a prediction.
-_TREND_ROWS = 2500
 _BATCH_CELLS = 2**18
 
 
@@ -46,7 +43,7 @@ def measure_evidence(sample: Sample) -> np.ndarray:
             own = gain * effects[:, stands_for[columns]] if in_output else 0
             residuals = sample.targets[:, None] - sample.link.mean(output[:, None] - own)
             evidence[columns] = _test(sample, columns, effects[:, columns], tame(sample, residuals))
-    return evidence
+    return evidence * size_discount(sample)
 
 
 def _find_trusted(sample: Sample, effects: np.ndarray, batch_size: int) -> np.ndarray:
@@ -67,7 +64,9 @@ def _test(
     sample: Sample, columns: np.ndarray, effects: np.ndarray, residuals: np.ndarray
 ) -> np.ndarray:
     direct = z_scores(sample, effects, residuals) / cross_fit_spread(sample)
-    trends = [_trend_test(sample, shape, effects, residuals) for shape in _shapes(sample, columns)]
+    trends = [
+        _trend_test(sample, shape, effects, residuals) for shape in trend_shapes(sample, columns)
+    ]
     log_p = np.array([special.log_ndtr(-direct), *trends])
     # Šidák's correction, with unequal shares, for taking the best of three tests.
     best = (_log_hazard(log_p) - np.log(_SHARES)[:, None]).min(axis=0)
@@ -78,25 +77,6 @@ def _test(
 def _log_hazard(log_p: np.ndarray) -> np.ndarray:
     """Return ``log(-log(1 - p))``, also where ``p`` itself would underflow."""
     return np.where(log_p < -30, log_p, np.log(-np.log1p(-np.exp(np.clip(log_p, -30, -1e-12)))))
-
-
-def _shapes(sample: Sample, columns: np.ndarray) -> list[np.ndarray]:
-    """Return a straight line in each column and a parabola at right angles to it."""
-    cells = np.nan_to_num(sample.cells[:, columns]).astype(float)
-    # The codes of more than two labels have no order.
-    labelled = np.flatnonzero(sample.labelled[columns])
-    codes = cells[:, labelled]
-    between = (codes > codes.min(axis=0)) & (codes < codes.max(axis=0))
-    cells[:, labelled[between.any(axis=0)]] = 0
-    line = _unit(sample, winsorize(cells))
-    square = line**2
-    return [line, _unit(sample, square - line * (sample.weights @ (square * line) / len(line)))]
-
-
-def _unit(sample: Sample, shapes: np.ndarray) -> np.ndarray:
-    shapes = shapes - sample.weights @ shapes / len(shapes)
-    spreads = np.sqrt(sample.weights @ shapes**2 / len(shapes))
-    return shapes / np.where(spreads > 1e-6, spreads, np.inf)
 
 
 def _trend_test(
@@ -110,7 +90,6 @@ def _trend_test(
     z = np.column_stack(
         [z_scores(sample, shapes[:, :, None], residuals[:, :, [k]]) for k in range(n_outputs)]
     )
-    n_units = n_rows if sample.clusters is None else sample.clusters.max() + 1
-    best = (learned * z).max(axis=1) * np.sqrt(min(1, _TREND_ROWS / n_units))
+    best = (learned * z).max(axis=1)
     # Two-sided, since the model took the sign from these same rows.
     return np.minimum(special.log_ndtr(-best) + np.log(2 * n_outputs), 0)

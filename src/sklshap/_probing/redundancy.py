@@ -7,9 +7,10 @@ copy that part is noise, however badly the model has shared the credit between t
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from sklshap._probing.sample import Sample
-from sklshap._probing.scores import cross_fit_spread, tame, winsorize, z_scores
+from sklshap._probing.scores import cross_fit_spread, size_discount, tame, trend_shapes, z_scores
 
 _N_KNOTS = 8
 _MAX_LEVELS = 24
@@ -66,12 +67,17 @@ class _Web:
         self.residuals = sample.targets - means
         self.slopes = np.maximum(sample.link.slope(means), 1e-4)
         self.effects = {j: (gain or 1.0) * effects[:, i] for i, j in enumerate(columns)}
+        # As a regressor, a source's effect must not hold the very noise that its copy is tested on.
+        own_effects = sample.effects()
+        self.own_effects = {j: own_effects[:, j] for j in columns}
         self.bases = {j: _basis(sample.cells[:, j], sample.labelled[j]) for j in columns}
-        self.curves = {j: basis @ (basis.T @ self.effects[j]) for j, basis in self.bases.items()}
-        lines = winsorize(np.nan_to_num(sample.cells[:, columns]).astype(float))
-        self.lines = dict(zip(columns, lines.T, strict=True))
-        curves = np.stack(list(self.curves.values()), axis=1)
-        affinity = np.maximum(self._predicted(curves), self._predicted(lines[:, :, None]))
+        fold = sample.held_out.fold
+        self.folds = np.split(np.arange(len(fold)), np.flatnonzero(np.diff(fold)) + 1)
+        self.curves: dict[int, np.ndarray] = {}
+        trends = np.stack(trend_shapes(sample, self.columns), axis=2)
+        self.trends = {j: trends[:, i] for i, j in enumerate(columns)}
+        curves = np.stack([b @ (b.T @ self.effects[j]) for j, b in self.bases.items()], axis=1)
+        affinity = np.maximum(self._predicted(curves), self._predicted(trends[:, :, :1]))
         np.fill_diagonal(affinity, -np.inf)
         affinity[:, ~is_real] = -np.inf
         self.affinity = dict(zip(columns, affinity, strict=True))
@@ -86,6 +92,15 @@ class _Web:
         totals = np.einsum("ijk,ijk->j", shapes, shapes)
         by_chance = (widths + 3 * np.sqrt(2 * widths)) / n_rows
         return shared / np.where(totals > 0, totals, np.inf)[:, None] - by_chance
+
+    def _curve(self, j: int) -> np.ndarray:
+        """Return a column's main effect, smoothed within each fold so that it stays held out."""
+        if j not in self.curves:
+            design = np.column_stack([np.ones(len(self.residuals)), self.bases[j]])
+            effects, weights = self.effects[j], self.sample.weights
+            rough = [_regress_out(design[i], effects[i], weights[i]) for i in self.folds]
+            self.curves[j] = effects - np.concatenate(rough)
+        return self.curves[j]
 
     def closest(self, j: int, kept: set[int]) -> int:
         ranked = self.columns[np.argsort(-self.affinity[j], kind="stable")]
@@ -102,13 +117,12 @@ class _Web:
         own = [j] if j < sample.probes.n_real else []
         residuals = self.residuals + self.slopes * sum(self.effects[i] for i in own + neighbours)
         shared = np.hstack([np.ones((len(residuals), 1)), *(self.bases[i] for i in partners)])
-        trend = np.sign(self.lines[j] @ self.effects[j]) * (not sample.labelled[j])
-        directions = np.stack(
-            [self.curves[j], np.outer(self.lines[j], trend), self.effects[j]], axis=1
-        )
+        # In turn: the main effect, the SHAP values, and the trends with the model's signs.
+        trends = self.trends[j][:, :, None] * np.sign(self.trends[j].T @ self.effects[j])
+        directions = np.hstack([self._curve(j)[:, None], self.effects[j][:, None], trends])
         unique, left = np.empty_like(directions), np.empty_like(residuals)
         for k, slope in enumerate(self.slopes.T):
-            design = np.column_stack([shared, *(self.effects[i][:, k] for i in partners)])
+            design = np.column_stack([shared, *(self.own_effects[i][:, k] for i in partners)])
             outcomes = np.column_stack([directions[:, :, k], residuals[:, k] / slope])
             remainder = _regress_out(design, outcomes, sample.weights * slope)
             unique[:, :, k], left[:, k] = remainder[:, :-1], remainder[:, -1] * slope
@@ -120,13 +134,18 @@ class _Web:
         freedom = max(1 - design.shape[1] / len(design), 1e-9)
         if share[before > 0].min(initial=np.inf) > (1 - _MIN_OVERLAP) * freedom:
             return _Finding(np.inf, partners)
-        z = z_scores(sample, unique, tame(sample, left)[:, None]) * np.sqrt(freedom)
-        curve, line, values = np.where(share > 1e-6, z, 0)
+        unique[:, share < 1e-6] = 0
+        left = tame(sample, left)[:, None]
+        curve, values = z_scores(sample, unique[:, :2], left)
         # SHAP values also carry interactions, of which a copy takes a part that no curve in
         # its source predicts. So they count only where the partners leave most of their worth.
-        alone = z_scores(sample, directions[:, 2:], tame(sample, residuals)[:, None])[0]
-        values = values / cross_fit_spread(sample) if values > 0.5 * alone else 0
-        return _Finding(max(curve, line, values), partners)
+        alone = z_scores(sample, directions[:, 1:2], tame(sample, residuals)[:, None])[0]
+        fitted = max(curve, values if values > 0.5 * alone else 0) / cross_fit_spread(sample)
+        # Each trend in each output is a test of its own, and taking the best is paid for.
+        scores = [z_scores(sample, unique[:, i, :, None], left[:, 0, :, None]) for i in (2, 3)]
+        log_p = min(special.log_ndtr(-np.max(scores)) + np.log(np.size(scores)), np.log(0.5))
+        strength = max(fitted, -special.ndtri_exp(log_p))
+        return _Finding(strength * np.sqrt(freedom) * size_discount(sample), partners)
 
     def _neighbourhood(self, j: int, kept: set[int]) -> tuple[list[int], list[int]]:
         """Return the closest kept columns, and all columns that are at least as close."""

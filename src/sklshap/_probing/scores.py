@@ -4,6 +4,8 @@ import numpy as np
 
 from sklshap._probing.sample import Sample
 
+_FULL_CREDIT_ROWS = 2000
+
 
 def winsorize(values: np.ndarray) -> np.ndarray:
     """Center along the rows and pull in outliers, so that a few cannot drown the rest."""
@@ -18,6 +20,25 @@ def winsorize(values: np.ndarray) -> np.ndarray:
 def tame(sample: Sample, residuals: np.ndarray) -> np.ndarray:
     """Winsorize the residuals of an unbounded target; those of a class are left as they are."""
     return residuals if np.isin(sample.targets[:, 0], (0, 1)).all() else winsorize(residuals)
+
+
+def trend_shapes(sample: Sample, columns: np.ndarray) -> list[np.ndarray]:
+    """Return a straight line in each column and a parabola at right angles to it."""
+    cells = np.nan_to_num(sample.cells[:, columns]).astype(float)
+    # The codes of more than two labels have no order.
+    labelled = np.flatnonzero(sample.labelled[columns])
+    codes = cells[:, labelled]
+    between = (codes > codes.min(axis=0)) & (codes < codes.max(axis=0))
+    cells[:, labelled[between.any(axis=0)]] = 0
+    line = _unit(sample, winsorize(cells))
+    square = line**2
+    return [line, _unit(sample, square - line * (sample.weights @ (square * line) / len(line)))]
+
+
+def _unit(sample: Sample, shapes: np.ndarray) -> np.ndarray:
+    shapes = shapes - sample.weights @ shapes / len(shapes)
+    spreads = np.sqrt(sample.weights @ shapes**2 / len(shapes))
+    return shapes / np.where(spreads > 1e-6, spreads, np.inf)
 
 
 def z_scores(sample: Sample, directions: np.ndarray, residuals: np.ndarray) -> np.ndarray:
@@ -53,3 +74,13 @@ def cross_fit_spread(sample: Sample) -> float:
     them is counted twice, which up to doubles the variance.
     """
     return float(np.sqrt(1 + sample.reuse))
+
+
+def size_discount(sample: Sample) -> float:
+    """Return the factor by which z-scores from a large table are shrunk.
+
+    Given enough rows, almost any real column is significant, however little it helps. Past
+    2,000 independent rows a z-score therefore grows as their fourth root, not their square root.
+    """
+    n_units = len(sample.targets) if sample.clusters is None else sample.clusters.max() + 1
+    return float(min(1, _FULL_CREDIT_ROWS / n_units) ** 0.25)

@@ -10,15 +10,16 @@ from sklshap._probing.sample import Sample
 
 INFORMATIVE, REDUNDANT, NO_EVIDENCE = "informative", "redundant", "no evidence"
 
-# On pure noise, Benjamini-Hochberg alone finds something in a share `fdr` of all runs. So
-# nothing passes unless something would pass at this fraction of the rate.
-_FIRST_DISCOVERY = 0.2
+# Benjamini-Hochberg errs at both ends: on pure noise it finds something in a share `fdr` of all
+# runs, and among many strong columns it waves doubtful ones through. So nothing passes unless
+# something would at this fraction of the rate, and no p-value passes that is above it.
+_STRICT = 0.2
 # The least that a column must add to its partners, as a z-score, to be more than their echo.
 _MIN_ADDED = 2.5
 # The accuracy guard tolerates this share of the loss of predicting a constant, and this many
 # standard errors.
 _GUARD_SHARE = 0.002
-_GUARD_ERRORS = 1.5
+_GUARD_ERRORS = 2.0
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ def judge(sample: Sample, evidence: np.ndarray, fdr: float) -> Judgement:
     """Give each column and probe its verdict."""
     n_real = sample.probes.n_real
     pvalues = special.ndtr(-evidence)
-    cutoff = _benjamini_hochberg(pvalues[:n_real], fdr)
-    if _benjamini_hochberg(pvalues[:n_real], _FIRST_DISCOVERY * fdr) < 0:
+    cutoff = min(_benjamini_hochberg(pvalues[:n_real], fdr), _STRICT * fdr)
+    if _benjamini_hochberg(pvalues[:n_real], _STRICT * fdr) < 0:
         cutoff = -1.0
     passes = (pvalues <= cutoff) & (evidence > evidence[sample.probes.noise].max(initial=0))
     threshold = max(_MIN_ADDED, -special.ndtri(cutoff)) if passes.any() else np.inf
