@@ -67,7 +67,7 @@ def _frame(X):
     return pd.DataFrame(X, columns=[f"x{j}" for j in range(X.shape[1])])
 
 
-def _coded(k=len(LEVELS)):
+def _coded(k=8):
     """Numeric data whose column 2 holds codes with a non-monotone effect."""
     X, y = _numeric()
     codes = np.random.default_rng(3).integers(k, size=len(X))

@@ -8,14 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sklshap._explain.agnostic.exact import check_enumerable
-from sklshap._explain.checked import spaced_rows
+from sklshap._explain.background import choose_background
+from sklshap._explain.checked import telling_rows
+from sklshap._explain.encoding import keeps_columns_apart
 from sklshap._explain.explainer import Explainer
 from sklshap._explain.outputs import library_of, unwrap
+from sklshap._explain.trees.route import TreeRoute
 from sklshap._tables import Table, take_rows
 
+_EXACT_BACKGROUND = 512
 _MAX_VALUES = 2 * 10**7
 """Rows times columns of held-out values that a fit keeps."""
-_DEEP_TREE_NODES = 600
+_DEEP_TREE_NODES = 300
 _NANOSECONDS = 15 * 10**9
 """The time that the model-agnostic routes aim at, on a typical core."""
 
@@ -26,39 +30,86 @@ class Plan(NamedTuple):
     algorithm: str
     background_size: int
     explain_size: int
-    n_orders: int | str
+    n_orders: int | str = 1
 
 
-def plan_work(model: Any, X: Table, algorithm: str, n_probes: int) -> Plan:
-    """Plan for clones of the fitted ``model``, on ``X`` with ``n_probes`` more columns."""
-    n_rows, n_columns = X.shape[0], X.shape[1] + n_probes
+def plan_fit(
+    model: Any,
+    X: Table,
+    weights: np.ndarray | None,
+    n_probes: int,
+    rng: np.random.Generator,
+    *,
+    algorithm: str,
+    background_size: int | str,
+    explain_size: int | str,
+) -> tuple[Plan, Explainer]:
+    """Plan for clones of the fitted ``model``, on ``X`` with ``n_probes`` more columns.
+
+    Also returns the model's own explainer under that plan.
+    """
+    n_columns = X.shape[1] + n_probes
     if algorithm == "exact":
         check_enumerable(n_columns)
-    trial = Explainer(model, take_rows(X, spaced_rows(X)), "auto", random_state=0)
-    most_rows = int(np.clip(_MAX_VALUES // n_columns, 1000, 100_000))
-    if algorithm in ("auto", "tree", "linear") and trial.algorithm_ == "linear":
-        return Plan(algorithm, 512, most_rows, 1)
-    if algorithm in ("auto", "tree", "linear") and trial.algorithm_ == "tree":
-        is_deep = trial._chosen[1].ensemble.sizes.mean() > _DEEP_TREE_NODES
-        return Plan(algorithm, 64, 4000, 1) if is_deep else Plan(algorithm, 512, most_rows, 1)
-    if algorithm == "shap" and trial.algorithm_ in ("tree", "linear"):
-        return Plan(algorithm, 100, 2000, 1)
+    seed = int(rng.integers(2**32))
 
-    if algorithm == "auto":
+    def explainer_for(name: str, size: int) -> Explainer:
+        rows = choose_background(X, size, weights, np.random.default_rng(seed))
+        return Explainer(model, take_rows(X, rows), name, random_state=seed, n_orders=1)
+
+    # Reading a model is a fair share of a small fit, so the trial is built to be kept.
+    trial_size = _EXACT_BACKGROUND if isinstance(background_size, str) else background_size
+    trial_name = algorithm if algorithm in ("tree", "linear") else "auto"
+    trial = explainer_for(trial_name, trial_size)
+    plan = _automatic(trial, X, n_columns, algorithm)
+    if not isinstance(background_size, str):
+        plan = plan._replace(background_size=background_size)
+    if not isinstance(explain_size, str):
+        plan = plan._replace(explain_size=explain_size)
+    if (plan.algorithm, plan.background_size) == (trial_name, trial_size):
+        return plan, trial
+    return plan, explainer_for(plan.algorithm, plan.background_size)
+
+
+def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Plan:
+    steps, final = unwrap(trial.model)
+    is_fast = trial.algorithm_ in ("tree", "linear")
+    if is_fast and algorithm == "auto":
+        is_fast = not steps or keeps_columns_apart(steps, take_rows(X, telling_rows(X)))
+    if is_fast and algorithm == "shap" and not steps:
+        return Plan(algorithm, 100, 2000)
+    if is_fast and algorithm in ("auto", "tree", "linear") and not _may_combine_columns(final):
+        route = trial._route()[1]
+        if isinstance(route, TreeRoute) and route.ensemble.sizes.mean() > _DEEP_TREE_NODES:
+            return Plan(algorithm, 64, 4000)
+        most_rows = int(np.clip(_MAX_VALUES // n_columns, 1000, 100_000))
+        return Plan(algorithm, _EXACT_BACKGROUND, most_rows)
+
+    if algorithm == "auto" and not is_fast:
         algorithm = "exact" if n_columns <= 6 else "sampling"
-    per_pair = {"sampling": 2 * n_columns, "shap": 500}.get(algorithm, 2 ** min(n_columns, 11))
-    per_pair = 2**n_columns if algorithm == "exact" else per_pair
-    nanoseconds = 10 * n_columns + _prediction_cost(unwrap(model)[1], n_columns)
-    n_pairs = _NANOSECONDS // (per_pair * nanoseconds)
-    background_size = int(np.clip(n_pairs // min(n_rows, 2000), 8, 32))
-    return Plan(algorithm, background_size, int(np.clip(n_pairs // background_size, 200, 5000)), 1)
+    per_pair = {
+        "exact": 2**n_columns,
+        "shap": 2**n_columns if n_columns <= 10 else max(500, 2 * n_columns),
+        "kernel": min(2**n_columns, 2048 + 2 * n_columns),
+        "auto": 2**n_columns if n_columns <= 10 else 2 * n_columns,
+    }.get(algorithm, 2 * n_columns)
+    n_pairs = _NANOSECONDS // (per_pair * (10 * n_columns + _prediction_cost(final, n_columns)))
+    background_size = int(np.clip(n_pairs // min(X.shape[0], 2000), 8, 32))
+    return Plan(algorithm, background_size, int(np.clip(n_pairs // background_size, 200, 5000)))
+
+
+def _may_combine_columns(model: Any) -> bool:
+    """CatBoost may use combinations of columns in a fold even if it used none on all rows."""
+    if library_of(model) != "catboost" or not model.get_cat_feature_indices():
+        return False
+    return model.get_all_params().get("max_ctr_complexity", 1) > 1
 
 
 def _prediction_cost(model: Any, n_columns: int) -> float:
     """Estimate the nanoseconds that one row takes."""
     if hasattr(model, "support_vectors_"):
         by_products = model.dual_coef_.shape[0] == 1
-        return len(model.support_) * (6 + n_columns * (0.05 if by_products else 0.6))
+        return len(model.support_) * (4 + n_columns * (0.05 if by_products else 0.6))
     if hasattr(model, "n_samples_fit_"):
         return 1000 + model.n_samples_fit_ * (1 + 0.05 * n_columns)
     if hasattr(model, "coefs_"):
@@ -68,12 +119,21 @@ def _prediction_cost(model: Any, n_columns: int) -> float:
     if library_of(model) == "catboost":
         return 2000 + 10.0 * model.tree_count_
     if library_of(model) != "sklearn" or hasattr(model, "n_trees_per_iteration_"):
-        return 40.0 * (getattr(model, "n_estimators", None) or 100)
+        return 40.0 * (getattr(model, "n_estimators", None) or getattr(model, "n_iter_", 100))
     for name in ("estimators_", "calibrated_classifiers_", "regressor_", "estimator_", "estimator"):
         if (members := getattr(model, name, None)) is not None:
-            members = list(members) if isinstance(members, list) else [members]
-            members = (
-                [m for m in np.ravel(members[0])] if isinstance(members[0], np.ndarray) else members
+            members = list(members.flat) if isinstance(members, np.ndarray) else members
+            members = members if isinstance(members, list) else [members]
+            # A wrapped machine predicts by its own, slower means.
+            return sum(
+                _prediction_cost(final, n_columns) * (5 if hasattr(final, "support_") else 1)
+                for _, final in map(unwrap, members)
             )
-            return sum(_prediction_cost(unwrap(member)[1], n_columns) for member in members)
     return 300.0
+
+
+def plan_work(model: Any, X: Table, algorithm: str, n_probes: int) -> Plan:
+    """Return the plan alone."""
+    auto = {"background_size": "auto", "explain_size": "auto"}
+    rng = np.random.default_rng(0)
+    return plan_fit(model, X, None, n_probes, rng, algorithm=algorithm, **auto)[0]

@@ -18,6 +18,11 @@ def spaced_rows(X: Table) -> np.ndarray:
     return np.linspace(0, X.shape[0] - 1, min(X.shape[0], _CHECKED_ROWS)).astype(np.intp)
 
 
+def telling_rows(X: Table) -> np.ndarray:
+    """Add rows with missing cells, which models treat in ways of their own."""
+    return np.union1d(spaced_rows(X), rows_with_gaps(X)[:_CHECKED_ROWS])
+
+
 class CheckedRoute(ABC):
     """Compare the copy with the model on background rows now, and on explained rows later.
 
@@ -38,7 +43,7 @@ class CheckedRoute(ABC):
 
     def attribute(self, X: Table) -> Attribution:
         encoded = encode(self._steps, X, self._background)
-        checked = np.union1d(spaced_rows(X), rows_with_gaps(X)[:_CHECKED_ROWS])
+        checked = telling_rows(X)
         rows = take_rows(encoded.X, checked)
         expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.
         values, mean = self._explain(encoded, X.shape[1])

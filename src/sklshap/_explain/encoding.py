@@ -35,6 +35,11 @@ def encode(steps: list[Any], X: Table, background: Table) -> Encoded:
     return Encoded(take_rows(encoded, top), take_rows(encoded, bottom), owners.clip(0))
 
 
+def keeps_columns_apart(steps: list[Any], rows: Table) -> bool:
+    """Tell whether, on these rows, each encoded column comes from one input column."""
+    return column_owners(partial(transform_table, steps), rows) is not None
+
+
 def transform_table(steps: list[Any], X: Table) -> Table:
     """Transform rows, or raise `NotApplicableError` if the result is no table."""
     encoded = transform(steps, X)

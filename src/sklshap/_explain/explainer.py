@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_scalar
 
 from sklshap._explain.agnostic.exact import ExactRoute
@@ -72,8 +73,10 @@ class Explainer:
     ----------
     algorithm_ : str
         The algorithm in use.
+    background_ : table
+        A copy of the background rows.
     masker_ : shap.maskers.Independent
-        The background.
+        The same rows as a shap masker.
 
     Examples
     --------
@@ -105,20 +108,20 @@ class Explainer:
         rows, self._dtypes_guessed = (
             (background, False) if self._masker is None else rows_of_masker(background)
         )
-        self._background = _in_training_order(copy_table(as_table(rows, "background")), model)
+        self.background_ = _in_training_order(copy_table(as_table(rows, "background")), model)
         # A masker forgets a frame's dtypes, so they wait for the first rows to explain.
         self._chosen = None if self._dtypes_guessed else self._choose()
 
     @property
     def algorithm_(self) -> str:
         """The algorithm in use."""
-        return (self._chosen or self._choose())[0]
+        return self._route()[0]
 
     @property
     def masker_(self) -> "shap.maskers.Independent":
         """The background."""
         if self._masker is None:
-            self._masker = make_masker(self._background)
+            self._masker = make_masker(self.background_)
         return self._masker
 
     def __getstate__(self) -> dict[str, Any]:
@@ -170,9 +173,7 @@ class Explainer:
         """
         X = as_table(X)
         rows = self._conform(X)
-        if self._chosen is None:
-            self._chosen = self._choose()
-        name, route = self._chosen
+        name, route = self._route()
         while True:
             try:
                 result = route.attribute(rows)
@@ -180,26 +181,31 @@ class Explainer:
             except NotApplicableError as error:  # These rows show what the background did not.
                 self._reject(name, error)
                 name, route = self._chosen = self._choose(after=name)
-        names, order = column_names(X), column_names(self._background)
+        names, order = column_names(X), column_names(self.background_)
         if names is None or order is None or names == order:
             return result
-        positions = list(map({name: j for j, name in enumerate(order)}.get, names))
+        positions = pd.Index(order).get_indexer(names)
         errors = None if result.errors is None else result.errors[:, positions]
         return Attribution(result.values[:, positions], result.base, errors)
 
+    def _route(self) -> tuple[str, Route]:
+        if self._chosen is None:
+            self._chosen = self._choose()
+        return self._chosen
+
     def _conform(self, X: Table) -> Table:
-        X = align_columns(X, column_names(self._background), self._background.shape[1])
+        X = align_columns(X, column_names(self.background_), self.background_.shape[1])
         if self._dtypes_guessed and column_names(X):
-            self._background = convert_like(self._background.to_numpy(dtype=object), X)
+            self.background_ = convert_like(self.background_.to_numpy(dtype=object), X)
             self._dtypes_guessed, self._chosen = False, None
-        return convert_like(X, self._background)
+        return convert_like(X, self.background_)
 
     def _candidates(self) -> Iterator[str]:
         if self.algorithm != "auto":
             yield self.algorithm
             return
         yield from ("tree", "linear")
-        yield "exact" if self._background.shape[1] <= _AUTO_EXACT_COLUMNS else "sampling"
+        yield "exact" if self.background_.shape[1] <= _AUTO_EXACT_COLUMNS else "sampling"
 
     def _choose(self, after: str | None = None) -> tuple[str, Route]:
         steps, final = unwrap(self.model)
@@ -212,7 +218,7 @@ class Explainer:
         raise AssertionError("The last candidate takes any model.")
 
     def _build(self, name: str, steps: list[Any], final: Any) -> Route:
-        shared = steps, final, self._background
+        shared = steps, final, self.background_
         if name == "tree":
             return TreeRoute(*shared, self.n_jobs)
         if name == "linear":
@@ -226,7 +232,7 @@ class Explainer:
 
     def _try_model(self) -> None:
         """Let an unfitted model, or one that rejects the background, say so itself."""
-        raw_output(self.model, take_rows(self._background, spaced_rows(self._background)[:2]))
+        raw_output(self.model, take_rows(self.background_, spaced_rows(self.background_)[:2]))
 
     def _reject(self, name: str, error: NotApplicableError) -> None:
         self._try_model()

@@ -79,7 +79,7 @@ def queue_table(
     unit: UnitScratch,
     queue: Queue,
 ) -> bool:
-    """Cut the unit's table into pieces laid out like the totals, if enough rows share each entry."""
+    """Cut the unit's table into pieces laid out like the totals, if many rows share an entry."""
     n_rows, n_slots, span = len(codes), n_places * width, padded(n_places)
     room = n_keys * min(n_slots, len(queue.last_piece)) * LANES
     if 8 * n_entries > n_rows or room > len(queue.pool):

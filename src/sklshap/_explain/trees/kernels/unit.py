@@ -102,17 +102,17 @@ def find_distinct(
     n_bucket_bits = 1
     while (1 << n_bucket_bits) < 4 * len(codes):
         n_bucket_bits += 1
-    for bucket in range(1 << n_bucket_bits):
-        buckets[bucket] = -1
+    for empty in range(1 << n_bucket_bits):
+        buckets[empty] = -1
     for row in range(len(codes)):
-        code = np.int64(codes[row])
+        wide = np.int64(codes[row])
         # Fibonacci hashing. A collision only repeats a code, so none is resolved.
-        bucket = np.uint64(code * 0x61C8864680B583EB) >> np.uint64(64 - n_bucket_bits)
-        distinct[np.uint64(end)] = code
+        bucket = np.uint64(wide * 0x61C8864680B583EB) >> np.uint64(64 - n_bucket_bits)
+        distinct[np.uint64(end)] = wide
         shares[np.uint64(end)] = 0.0
         found = buckets[bucket]
         found = end if found < 0 else found
-        found = found if distinct[np.uint64(found)] == code else end
+        found = found if distinct[np.uint64(found)] == wide else end
         buckets[bucket] = found
         shares[np.uint64(found)] += share
         if not counted:

@@ -26,7 +26,7 @@ def read(model: Any) -> Ensemble:
         model.save_model(str(path), format="json")
         parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
     # The target statistics can run to many megabytes, and only CatBoost reads them.
-    dump = {
+    dump: Json = {
         key: part if key == "ctr_data" else msgspec.json.decode(part) for key, part in parts.items()
     }
 

@@ -56,7 +56,7 @@ def read(model: Any) -> Ensemble:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     # XGBoost writes two words that JSON lacks; as float32, 1e39 is infinite too.
     text = booster.save_raw("json").replace(b"Infinity", b"1e39").replace(b"NaN", b"0")
-    dump = msgspec.json.decode(text, type=_Dump)["learner"]["gradient_booster"]
+    dump: Any = msgspec.json.decode(text, type=_Dump)["learner"]["gradient_booster"]
     if dump["name"] == "gblinear":
         raise NotApplicableError("its booster is linear")
     forest = dump.get("gbtree", dump)["model"]
