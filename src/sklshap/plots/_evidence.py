@@ -1,0 +1,106 @@
+"""How much the model uses a column, against how much that helps."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+
+from sklshap.plots import _style as style
+from sklshap.plots._text import literal, shorten
+
+_LABEL_PLACES = [
+    {"position": (reach * right, reach * up), "ha": horizontal, "va": vertical}
+    for reach in (10, 20)
+    for up, vertical in ((0, "center"), (1, "bottom"), (-1, "top"))
+    for right, horizontal in ((1, "left"), (-1, "right"))
+]
+
+
+def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = None) -> Axes:
+    """Draw importance against held-out evidence, with one point for each feature and probe.
+
+    A point far to the right and low down is a column that the model uses without gain. One
+    high up and left of the noise level has a small or rare effect that is real.
+
+    Parameters
+    ----------
+    fitted : NoiseProbedEstimator, ShapImportanceTransformer or DataFrame
+        A fitted estimator, or its ``summary()``.
+    max_features : int or None, default=15
+        How many features to name, those with the best rank on either axis first; None for all.
+        Every point is drawn, but has no name if that would cover something, or if it lacks
+        evidence and is below the noise level.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes.
+    """
+    table = style.summary_of(fitted).dropna(subset="evidence")
+    best = table[["importance", "evidence"]].rank(ascending=False).min(axis=1)
+    table = table.iloc[np.argsort(best.to_numpy(), kind="stable")]
+    noise = table[table["kind"] == "noise"]
+    is_crowd = (table["look"] == "no evidence") & (table["importance"] <= noise["importance"].max())
+    table = pd.concat([table[~is_crowd], table[is_crowd]])
+    named = style.shown_rows(table["kind"], max_features) & (table["kind"] == "feature")
+    named.iloc[(~is_crowd).sum() :] = False
+    ax = style.axes_for(ax, 4.8)
+    legend: dict[str, Any] = {}
+    for name, look in style.LOOKS.items():
+        own = table[table["look"] == name]
+        if len(own):
+            legend[name] = ax.scatter(
+                own["importance"],
+                own["evidence"],
+                color=look.color,
+                marker=look.marker,
+                edgecolor="white",
+                linewidth=0.4,
+                s=48,
+                zorder=3,
+            )
+    if len(noise):
+        line: dict[str, Any] = {"color": style.VERMILION, "ls": "--", "lw": 1}
+        legend["noise level"] = ax.axvline(noise["importance"].max(), **line)
+        ax.axhline(noise["evidence"].max(), **line)
+    ax.margins(0.08)
+    ax.locator_params(axis="x", nbins=6)
+    ax.set_xlabel("importance: mean |SHAP| on held-out rows")
+    ax.set_ylabel("evidence that it helps (z)")
+    style.add_legend(ax, legend)
+    _name_points(ax, table[["importance", "evidence"]], named.to_numpy())
+    return ax
+
+
+def _name_points(ax: Axes, points: pd.DataFrame, named: np.ndarray) -> None:
+    """Put each name in the first free place beside its point."""
+    ax.figure.figure.draw_without_rendering()  # Sizes on the page are known only after layout.
+    radius = 3 * ax.figure.dpi / 72
+    taken = [Bbox([xy - radius, xy + radius]) for xy in ax.transData.transform(points.to_numpy())]
+    labels = shorten(points.index[named], 24)
+    for label, xy in zip(labels, points.to_numpy()[named], strict=True):
+        text = ax.annotate(
+            label,
+            tuple(xy),
+            (0, 0),
+            textcoords="offset points",
+            fontsize="small",
+            in_layout=False,
+            bbox={"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.5},
+            arrowprops={"arrowstyle": "-", "lw": 0.5, "color": "#555555", "shrinkA": 0},
+            **literal([label]),
+        )
+        for place in _LABEL_PLACES:
+            text.update(place)
+            text.get_window_extent()  # Moves the text, but measures it with its line.
+            box = Text.get_window_extent(text)
+            if box.count_overlaps(taken) == 0 and ax.bbox.count_contains(box.corners()) == 4:
+                taken.append(box)
+                break
+        else:
+            text.remove()
