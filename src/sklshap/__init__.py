@@ -8,10 +8,12 @@ from sklshap._estimators import (
 )
 from sklshap._explain.audit import AdditivityWarning
 from sklshap._explain.explainer import Explainer
+from sklshap._report import ImportanceReport
 
 __all__ = [
     "AdditivityWarning",
     "Explainer",
+    "ImportanceReport",
     "NoiseProbedEstimator",
     "ShapImportanceTransformer",
     "seed_stability",

@@ -1,0 +1,71 @@
+"""How many background rows were used, and does the ranking hold with more?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sklshap._estimators.base import ProbedBase
+from sklshap._explain.explainer import Explainer
+from sklshap._report.checks.result import Check, Status
+from sklshap._report.ranking import mean_sizes, shift
+from sklshap._report.refits import Refitter, draw_background
+from sklshap._report.wording import counted
+from sklshap._tables import take_rows
+
+MAX_DISTANCE = 0.1
+MIN_ROWS, MIN_REFERENCE = 8, 128
+
+
+def check_background(fitted: ProbedBase, refitter: Refitter, leading: Sequence[str]) -> Check:
+    """Explain the same rows with the same model against backgrounds of several sizes."""
+    X, weights, plan, seed = refitter.data.X, refitter.data.weights, refitter.plan, refitter.seed
+    used = fitted.background_size_
+    largest = min(X.shape[0], max(4 * used, MIN_REFERENCE))
+    sizes = sorted({max(1, used // 16), max(1, used // 4), used, max(used, largest // 4), largest})
+    # The plan's rows times its background is what one fit can afford with this model.
+    n_rows = np.clip(plan.explain_size * plan.background_size // 1000, 30, 1000)
+    rows = np.random.default_rng(seed).permutation(np.unique(fitted.held_out_.rows))[:n_rows]
+    row_weights = refitter.weights(rows)
+
+    values = {}
+    for size in sizes:
+        background = fitted.background_
+        if size != used:
+            background = draw_background(X, plan._replace(background_size=size), weights, seed)
+        explainer = Explainer(fitted.estimator_, background, plan.algorithm, fitted.n_jobs, seed)
+        values[size] = explainer.attribute(take_rows(X, rows)).values
+    importances = pd.DataFrame(
+        {size: mean_sizes(each, row_weights) for size, each in values.items()}, refitter.labels
+    )
+    shifts = {size: shift(importances[largest], importances[size], leading) for size in sizes}
+    table = pd.DataFrame(
+        {
+            "used": size == used,
+            "distance": _distance(values[size], values[largest], row_weights),
+            "importance moved": shifts[size].moved,
+            "ranking holds": shifts[size].holds,
+        }
+        for size in sizes
+    ).set_axis(pd.Index(sizes, name="background rows"))
+
+    distance = table.loc[used, "distance"]
+    status: Status = "pass" if shifts[used].holds and distance <= MAX_DISTANCE else "warn"
+    message = f"The background is all {used:,} rows, so there is no larger one."
+    if used < largest:
+        ranking = "the ranking holds" if shifts[used].holds else str(shifts[used])
+        message = (
+            f"The background has {counted(used, 'row')}. Set against one of {largest:,}, single "
+            f"SHAP values are off by {distance:.0%} of their typical size, and {ranking}."
+        )
+        if status == "pass" and used < MIN_ROWS:
+            status = "warn"
+            message += " With so few rows that may be luck, and each fold draws its own."
+        message += " Raise background_size." if status == "warn" else ""
+    question = "How many background rows were really used, and does the ranking hold with more?"
+    return Check("Background", question, status, message, table, importances)
+
+
+def _distance(values: np.ndarray, reference: np.ndarray, weights: np.ndarray | None) -> float:
+    error, size = (mean_sizes(part**2, weights).sum() for part in (values - reference, reference))
+    return float(np.sqrt(error / size)) if size else 0.0

@@ -1,0 +1,135 @@
+"""Can a correlated column stand in for a top feature?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sklshap._probing.crossfit import HeldOut
+from sklshap._report.checks.result import Check, Status
+from sklshap._report.ranking import shift
+from sklshap._report.refits import Change, Refit, Refitter
+from sklshap._report.wording import counted, listing, score_text
+from sklshap._tables import column_names
+from sklshap.inspection import association_matrix
+
+CLOSE, TWIN = 0.7, 0.9
+"""A pair is worth a refit from the first level on. From the second, no refit clears it."""
+STANDS_IN = 0.8
+"""The share of a pair's gain that the partner must reach alone."""
+MAX_FEATURES, MAX_REFITTED = 1000, 4
+SCORES = ["both", "feature alone", "partner alone", "neither"]
+
+Pair = tuple[str, str]
+
+
+def check_partners(
+    refitter: Refitter, held_out: HeldOut, features: Sequence[str], leading: Sequence[str]
+) -> Check:
+    """Find each feature's partners, and refit with either one of a close pair alone.
+
+    ``features`` come most important first, and so do the two of a pair.
+    """
+    table = _pairs(refitter, held_out, features[:MAX_FEATURES])
+    close = table[table.max(axis=1) >= CLOSE]
+    # Every feature's closest partner comes before any feature's second closest.
+    turn = close.groupby(level="feature", sort=False).cumcount().to_numpy()
+    pairs = close.index[np.argsort(turn, kind="stable")[:MAX_REFITTED]].tolist()
+    without = _refit_without(refitter, pairs)
+
+    whole = refitter.intact
+    table[SCORES] = np.nan
+    table["other ranks hold"] = pd.Series(pd.NA, table.index, dtype="boolean")
+    for pair in pairs:
+        alone = [without[(name,)] for name in reversed(pair)]
+        table.loc[pair, SCORES] = [refit.score for refit in (whole, *alone, without[pair])]
+        rest, others = whole.importances.drop(list(pair)), [n for n in leading if n not in pair]
+        table.loc[pair, "other ranks hold"] = not any(
+            shift(rest, refit.importances[rest.index], others).swaps for refit in alone
+        )
+    gain = table["both"] - table["neither"]
+    recovered = (table["partner alone"] - table["neither"]) / gain.where(gain > 0)
+    both_help = table.index.get_level_values("partner").isin(features)
+    is_doubtful = recovered.isna() & both_help & (table["association"] >= CLOSE)
+    table["share credit"] = (table["association"] >= TWIN) | (recovered >= STANDS_IN) | is_doubtful
+
+    status: Status = "warn" if table["share credit"].any() else "pass"
+    message = _message(table, refitter.scorer.name)
+    table = table.sort_values(["share credit", "association"], ascending=False, kind="stable")
+    importances = pd.DataFrame(
+        {"all columns": whole.importances}
+        | {
+            f"without {key[0]}": refit.importances
+            for key, refit in without.items()
+            if len(key) == 1
+        }
+    )
+    question = "Can a correlated column stand in for a top feature?"
+    return Check("Correlated partners", question, status, message, table, importances)
+
+
+def _pairs(refitter: Refitter, held_out: HeldOut, features: Sequence[str]) -> pd.DataFrame:
+    """List each feature with its closest partner, and with every other that is close.
+
+    Two columns can agree on just the part that the model uses, which their SHAP values show
+    and their association does not.
+    """
+    X = refitter.data.X
+    keys = dict(zip(refitter.labels, column_names(X) or refitter.labels, strict=True))
+    associations = association_matrix(X, [keys[name] for name in features])
+    alike = _shap_correlations(held_out, refitter.labels, features)
+    place = {name: i for i, name in enumerate(features)}
+    found: dict[Pair, tuple[float, float]] = {}
+    for name, row in associations.iterrows():
+        row, likeness = row.drop(name), alike[name].reindex(row.index).drop(name)
+        closeness = np.fmax(row, likeness.where(likeness >= CLOSE))
+        for partner in closeness.nlargest(max(1, (closeness >= CLOSE).sum())).index:
+            leads = place[name] < place.get(partner, len(place))
+            found[(name, partner) if leads else (partner, name)] = row[partner], likeness[partner]
+    pairs = sorted(found, key=lambda pair: (place[pair[0]], -np.nanmax(found[pair])))
+    return pd.DataFrame(
+        [found[pair] for pair in pairs],
+        pd.MultiIndex.from_tuples(pairs, names=["feature", "partner"]),
+        ["association", "SHAP correlation"],
+        dtype=float,
+    )
+
+
+def _shap_correlations(
+    held_out: HeldOut, labels: Sequence[str], features: Sequence[str]
+) -> pd.DataFrame:
+    _, n_columns, n_outputs = held_out.values.shape
+    step = 1 + held_out.values.size // max(2_000_000, 500 * n_columns * n_outputs)
+    values = held_out.values[::step, pd.Index(labels).get_indexer(features)]
+    centred = (values - values.mean(axis=0)).transpose(1, 0, 2).reshape(len(features), -1)
+    with np.errstate(invalid="ignore", divide="ignore"):  # An unused column has no correlation.
+        return pd.DataFrame(np.atleast_2d(np.corrcoef(centred)), features, features)
+
+
+def _refit_without(refitter: Refitter, pairs: list[Pair]) -> dict[tuple[str, ...], Refit]:
+    absent = list(dict.fromkeys(names for a, b in pairs for names in ((a,), (b,), (a, b))))
+    changes = [Change(without=tuple(map(refitter.labels.index, names))) for names in absent]
+    return dict(zip(absent, refitter.run(changes), strict=True))
+
+
+def _message(table: pd.DataFrame, metric: str) -> str:
+    if table.empty:
+        return "There is only one column."
+    shared = table[table["share credit"]]
+    if shared.empty:
+        feature, partner = table["association"].idxmax()
+        return (
+            "No top feature has a partner that could replace it. The closest pair is "
+            f"{feature} and {partner}, at an association of {table['association'].max():.2f}."
+        )
+    described = "; ".join(map(listing, shared.index[:3])) + "; and others" * (len(shared) > 3)
+    message = (
+        f"One column can stand in for the other in {counted(len(shared), 'pair')}: {described}."
+    )
+    for (feature, partner), row in shared[SCORES].dropna().head(1).iterrows():
+        both, first, second, neither = map(score_text, row)
+        message += (
+            f" The {metric} is {first} with {feature} but not {partner}, {second} the other way "
+            f"round, {both} with both and {neither} with neither."
+        )
+    return message

@@ -1,0 +1,58 @@
+"""Do the top features change as the training set grows?"""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from sklshap._report.checks.result import Check, Status
+from sklshap._report.ranking import shift
+from sklshap._report.refits import Change, Refit, Refitter
+from sklshap._report.wording import listing
+
+HALVES = {"one half": (0, 0.5), "other half": (0.5, 1)}
+PARTS = {"an eighth": (0, 0.125), "a quarter": (0, 0.25), **HALVES}
+
+
+def check_training_size(refitter: Refitter, leading: Sequence[str]) -> Check:
+    """Refit on parts of the rows. The ranking has settled if either half alone gives it."""
+    refits: dict[str, Refit] = {}
+    refusals = []
+    for name, span in PARTS.items():
+        try:
+            (refits[name],) = refitter.run([Change(span=span)])
+        except ValueError as error:  # Such as more neighbours or inner folds than rows.
+            refusals += [error] if name in HALVES else []
+    whole = refits["all"] = refitter.intact
+    shifts = {
+        name: shift(whole.importances, refit.importances, leading) for name, refit in refits.items()
+    }
+    table = pd.DataFrame(
+        {
+            "rows": refit.n_training_rows,
+            refitter.scorer.name: refit.score,
+            "importance moved": shifts[name].moved,
+            "ranking holds": shifts[name].holds,
+        }
+        for name, refit in refits.items()
+    ).set_axis(pd.Index(refits, name="training set"))
+
+    broken = [shifts[name] for name in HALVES if name in shifts and not shifts[name].holds]
+    status: Status = "warn"
+    if refusals:
+        message = f"The model cannot be fitted on half of the rows, so this is open: {refusals[0]}"
+    elif not whole.importances.any():
+        message = "The model uses no feature, even with all training rows."
+    elif broken:
+        message = (
+            f"With half of the {whole.n_training_rows:,} training rows, "
+            f"{max(broken, key=lambda each: each.moved)}. More rows may change the ranking again."
+        )
+    else:
+        status = "pass"
+        message = (
+            f"Either half of the {whole.n_training_rows:,} training rows ranks {listing(leading)} "
+            "as the whole does, near-ties aside."
+        )
+    importances = pd.DataFrame({name: refit.importances for name, refit in refits.items()})
+    question = "Do the top features change as the training set grows?"
+    return Check("Training size", question, status, message, table, importances)

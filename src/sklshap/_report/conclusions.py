@@ -1,0 +1,84 @@
+"""Say which features can be reported, which cannot, and why."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from sklshap._probing.verdicts import NO_EVIDENCE
+from sklshap._report.checks.result import Check
+from sklshap._report.wording import counted, listing
+
+YES, IN_GROUP, NO = "yes", "in a group", "no"
+_COLUMNS = ["importance", "rank_min", "rank_max", "evidence", "verdict"]
+
+
+def decide(consensus: pd.DataFrame, checks: Mapping[str, Check], n_seeds: int) -> pd.DataFrame:
+    """Return a row for each feature, with the decision on it and the reason."""
+    features = consensus[consensus["kind"] == "feature"]
+    pairs = checks["partners"].table
+    links = pairs.index[pairs["share credit"]].tolist()
+    links += features["echoes"][features["echoes"].isin(features.index)].items()
+    partners: dict[str, dict[str, None]] = {}
+    groups = DisjointSet(features.index)
+    for one, other in links:
+        partners.setdefault(one, {})[other] = partners.setdefault(other, {})[one] = None
+        groups.merge(one, other)
+    failed = [check.title.lower() for check in checks.values() if check.status == "fail"]
+
+    def judge(name: str, row: pd.Series) -> tuple[str, str]:
+        seeds = f"{row['seeds_with_evidence']} of {counted(n_seeds, 'seed')}"
+        if row["verdict"] == NO_EVIDENCE and (failed or name not in partners):
+            if row["seeds_with_evidence"]:
+                return NO, f"Helps on held-out rows in only {seeds}."
+            return NO, "No sign that it helps on held-out rows."
+        if failed:
+            return NO, f"The {failed[0]} check failed."
+        if name in partners:
+            others = listing(list(partners[name]), 2)
+            if row["verdict"] == NO_EVIDENCE:
+                return IN_GROUP, f"No evidence of its own, but it can stand in for {others}."
+            return IN_GROUP, f"Shares its credit with {others}."
+        if 2 * row["seeds_above_noise"] <= n_seeds:
+            return YES, f"Helps in {seeds}, but its importance is within that of noise."
+        return YES, f"Helps on held-out rows in {seeds}."
+
+    table = features[_COLUMNS].copy()
+    table[["report", "reason"]] = [judge(name, row) for name, row in features.iterrows()]
+    # A group goes by the name of its most important member.
+    names = pd.Series(features.index, features.index)
+    group = names.groupby([groups[name] for name in features.index]).transform("first")
+    return table.assign(group=group.where(table["report"] == IN_GROUP))
+
+
+def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
+    """Return the few sentences that a reader needs who reads nothing else."""
+    failed = [check for check in checks.values() if check.status == "fail"]
+    if failed:
+        return ["No feature can be reported as important.", *(check.message for check in failed)]
+    sentences = []
+    if names := features.index[features["report"] == YES].tolist():
+        sentences.append(
+            f"Can be reported, most important first: {listing(names, 10)}. "
+            f"{'Each' if len(names) > 1 else 'It'} helps to predict rows that the model "
+            "has not seen."
+        )
+    groups = [
+        listing(members.index.tolist(), 4)
+        for _, members in features[features["report"] == IN_GROUP].groupby("group", sort=False)
+    ]
+    if groups:
+        more = f"; and {counted(len(groups) - 4, 'more group')}" if len(groups) > 4 else ""
+        sentences.append(
+            f"Can be reported only as a group: {'; '.join(groups[:4])}{more}. Within a group the "
+            "columns carry much the same information, so the model could as well credit one "
+            "as another."
+        )
+    if names := features.index[features["report"] == NO].tolist():
+        sentences.append(
+            f"Cannot be reported: {listing(names)}. There is no reliable sign that "
+            f"{'they help' if len(names) > 1 else 'it helps'} on held-out rows, which is not proof "
+            "of no effect."
+        )
+    caveats = [c for name, c in checks.items() if c.status == "warn" and name != "partners"]
+    return sentences + [f"Take care ({c.title.lower()}): {c.message}" for c in caveats]

@@ -1,0 +1,80 @@
+"""Fill the templates. Jinja escapes every value, and pictures are SVG images that cannot run."""
+
+import base64
+import io
+import warnings
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from sklshap._explain.outputs import unwrap
+from sklshap._report import pictures
+
+if TYPE_CHECKING:
+    from sklshap._report.report import ImportanceReport
+
+WIDTH = 4.9
+"""Inches. Narrow enough for a phone to show the picture at three quarters of its size."""
+MAX_TABLE_ROWS = 500
+_SVG_STYLE = {
+    # Text stays text, so the reader's browser finds a font for any script.
+    "svg.fonttype": "none",
+    "svg.hashsalt": "sklshap",
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+}
+
+
+def render(report: "ImportanceReport", title: str, template: str) -> str:
+    """Return the whole page ("page.html") or the part that a notebook shows ("report.html")."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sklshap._report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["cell"] = _cell
+    return environment.get_template(template).render(
+        report=report,
+        title=title,
+        model=type(unwrap(report.estimator_.estimator_)[1]).__name__,
+        picture=lambda name: _picture(report, name),
+        max_rows=MAX_TABLE_ROWS,
+    )
+
+
+def _picture(report: "ImportanceReport", name: str) -> str:
+    image = io.BytesIO()
+    with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from|Matplotlib currently does not support"
+        )
+        figure = Figure((WIDTH, pictures.height(report, name)), layout="constrained")
+        pictures.draw(report, name, figure.subplots())
+        figure.savefig(
+            image, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
+        )
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _cell(value: Any, column: str = "") -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if not isinstance(value, float):
+        return str(value)
+    if column in ("importance moved", "distance"):
+        return f"{value:.1%}"
+    if column in ("evidence", "rank_mean"):
+        return f"{value:z.1f}"
+    if column in ("importance", "largest gap"):  # In the model's units, which have any scale.
+        return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:#.3g}"
+    return f"{value:z.3f}"
