@@ -1,5 +1,6 @@
 """The model's response along one feature or two."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -50,12 +51,13 @@ def effects(
     matplotlib.axes.Axes
         The axes.
     """
-    first = _check_results(results, n_features=1)
+    results = _check_results(results, n_features=1)
+    first = results[0]
     chosen = _choose_outputs(first, output, at_most=len(style.SERIES))
     if n_curves < 0:
         raise ValueError(f"n_curves must be 0 or more, got {n_curves!r}.")
     as_rows = first.categorical[0]
-    levels = _shown_levels(first, chosen) if as_rows else None
+    levels = first.grid_values[0][_shown_points(first, chosen, 0)] if as_rows else None
     ax = style.axes_for(ax, 4.4 if levels is None else style.height_for(len(levels) + 2))
     legend: dict[str, Any] = {}
     for result in results:
@@ -88,12 +90,17 @@ def effects(
         ax.set_xlabel(response, **literal([response]))
         (name,) = shorten(first.features, 3 * len(levels) + 16)
         ax.set_ylabel(name, **literal([name]))
+    if len(chosen) > 1:  # Each output's lines next to each other.
+        keys = np.reshape(list(legend), (len(results), -1)).T.ravel()
+        legend = {key: legend[key] for key in keys}
     style.add_legend(ax, legend)
     return ax
 
 
 def contour(result: "FeatureEffect", *, output: Any = None, ax: Axes | None = None) -> Axes:
     """Draw the partial dependence on two features: contours, or cells if one is categorical.
+
+    Of many categories, the 30 whose response is furthest from the mean are drawn.
 
     Parameters
     ----------
@@ -109,18 +116,14 @@ def contour(result: "FeatureEffect", *, output: Any = None, ax: Axes | None = No
     matplotlib.axes.Axes
         The axes.
     """
-    _check_results((result,), n_features=2)
+    (result,) = _check_results((result,), n_features=2)
     chosen = _choose_outputs(result, output, at_most=1)
     ax = style.axes_for(ax, 4.8)
-    surface = result.average[chosen[0]].T
-    as_cells = [
-        categorical or len(grid) == 1
-        for grid, categorical in zip(result.grid_values, result.categorical, strict=True)
-    ]
-    x, y = (
-        np.arange(len(grid)) if cells else grid
-        for grid, cells in zip(result.grid_values, as_cells, strict=True)
-    )
+    shown = [_shown_points(result, chosen, i) for i in range(2)]
+    surface = result.average[chosen[0]][np.ix_(*shown)].T
+    grids = [grid[points] for grid, points in zip(result.grid_values, shown, strict=True)]
+    as_cells = [result.categorical[i] or len(grids[i]) == 1 for i in range(2)]
+    x, y = (np.arange(len(grids[i])) if as_cells[i] else grids[i] for i in range(2))
     colours: Any
     if any(as_cells) or np.ptp(surface) == 0:
         colours = ax.pcolormesh(_edges(x), _edges(y), surface, cmap="viridis")
@@ -129,20 +132,28 @@ def contour(result: "FeatureEffect", *, output: Any = None, ax: Axes | None = No
     for i, axis in enumerate((ax.xaxis, ax.yaxis)):
         _label_axis(ax, "xy"[i], result, i, tick_color="white")
         if as_cells[i]:
-            labels = shorten(_level_names(result.grid_values[i]), 20)
-            step = -(-len(labels) // _MAX_CATEGORIES)
+            labels, total = shorten(_level_names(grids[i]), 20), len(result.grid_values[i])
+            if len(labels) < total:
+                axis.label.set_text(f"{axis.get_label_text()}\n{len(labels)} of {total} categories")
             look = literal(labels)
             if len(labels) > 15:
                 look["fontsize"] = "x-small"
             if axis is ax.xaxis and sum(map(len, labels)) > 30:
-                look |= {"rotation": 60, "ha": "right", "rotation_mode": "anchor"}
-            axis.set_ticks(range(0, len(labels), step), labels[::step], **look)
+                look |= {
+                    "rotation": 90 if len(labels) > 15 else 45,
+                    "ha": "right",
+                    "va": "center",
+                    "rotation_mode": "anchor",
+                }
+            axis.set_ticks(range(len(labels)), labels, **look)
     response = _response_label(result, chosen)
     ax.figure.colorbar(colours, ax=ax).set_label(f"mean {response}", **literal([response]))
     return ax
 
 
-def _check_results(results: tuple["FeatureEffect", ...], n_features: int) -> "FeatureEffect":
+def _check_results(
+    results: tuple["FeatureEffect", ...], n_features: int
+) -> tuple["FeatureEffect", ...]:
     if not results or not all(hasattr(result, "grid_values") for result in results):
         raise TypeError(
             "Expected results of sklshap.inspection.partial_dependence or "
@@ -158,7 +169,7 @@ def _check_results(results: tuple["FeatureEffect", ...], n_features: int) -> "Fe
             raise ValueError(f"The results cannot share axes. They differ in {field}: {values}.")
     if len({result.method for result in results}) < len(results):
         raise ValueError("Pass at most one partial dependence and one ALE.")
-    return first
+    return tuple(map(_with_days, results))
 
 
 def _choose_outputs(result: "FeatureEffect", output: Any, at_most: int) -> list[int]:
@@ -187,10 +198,22 @@ def _level_names(levels: np.ndarray) -> list[str]:
     return ["(missing)" if level is None else str(level) for level in levels]
 
 
-def _shown_levels(result: "FeatureEffect", chosen: list[int]) -> np.ndarray:
-    curves = result.average[chosen]
-    distance = np.abs(curves - curves.mean(axis=1, keepdims=True)).max(axis=0)
-    return result.grid_values[0][np.sort(np.argsort(-distance, kind="stable")[:_MAX_CATEGORIES])]
+def _shown_points(result: "FeatureEffect", chosen: list[int], i: int) -> np.ndarray:
+    """Return the grid points of feature ``i`` to draw: of many categories, the most unusual."""
+    curves = np.moveaxis(result.average[chosen], i + 1, 0)
+    distance = np.abs(curves - curves.mean(axis=0)).reshape(len(curves), -1).max(axis=1)
+    limit = _MAX_CATEGORIES if result.categorical[i] else None
+    return np.sort(np.argsort(-distance, kind="stable")[:limit])
+
+
+def _with_days(result: "FeatureEffect") -> "FeatureEffect":
+    """Express durations in days, since matplotlib would show their raw ticks."""
+    names, grids, deciles = list(result.features), list(result.grid_values), list(result.deciles)
+    for i, grid in enumerate(grids):
+        if grid.dtype.kind == "m" and not result.categorical[i]:
+            names[i] += " (days)"
+            grids[i], deciles[i] = (part / np.timedelta64(1, "D") for part in (grid, deciles[i]))
+    return replace(result, features=tuple(names), grid_values=tuple(grids), deciles=tuple(deciles))
 
 
 def _positions(result: "FeatureEffect", levels: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
