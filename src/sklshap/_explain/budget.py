@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklshap._explain.agnostic.exact import check_enumerable
+from sklshap._explain.agnostic.exact import check_enumerable, is_cheap_to_enumerate
 from sklshap._explain.background import choose_background
 from sklshap._explain.checked import telling_rows
 from sklshap._explain.encoding import keeps_columns_apart
@@ -91,7 +91,7 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         "exact": 2**n_columns,
         "shap": 2**n_columns if n_columns <= 10 else max(500, 2 * n_columns),
         "kernel": min(2**n_columns, 2048 + 2 * n_columns),
-        "auto": 2**n_columns if n_columns <= 10 else 2 * n_columns,
+        "auto": 2**n_columns if is_cheap_to_enumerate(n_columns, 8) else 2 * n_columns,
     }.get(algorithm, 2 * n_columns)
     n_pairs = _NANOSECONDS // (per_pair * (10 * n_columns + _prediction_cost(final, n_columns)))
     background_size = int(np.clip(n_pairs // min(X.shape[0], 2000), 8, 32))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from sklshap._explain.agnostic.exact import ExactRoute
+from sklshap._explain.agnostic.exact import ExactRoute, is_cheap_to_enumerate
 from sklshap._explain.agnostic.sampling import SamplingRoute
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
 from sklshap._explain.background import is_masker, make_masker, rows_of_masker
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     import shap
 
 ALGORITHMS = ("auto", "tree", "linear", "exact", "sampling", "shap", "kernel")
-_AUTO_EXACT_COLUMNS = 10
 
 
 def check_algorithm(algorithm: Any) -> None:
@@ -58,7 +57,7 @@ class Explainer:
         The rows whose cells stand in for absent columns. Every row given is used.
     algorithm : {"auto", "tree", "linear", "exact", "sampling", "shap", "kernel"}, default="auto"
         ``"auto"`` takes the first that is right for the model of ``"tree"`` and
-        ``"linear"`` (exact and fast), ``"exact"`` (all coalitions, up to 10 columns) and
+        ``"linear"`` (exact and fast), ``"exact"`` (all coalitions, for few columns) and
         ``"sampling"``. ``"shap"`` and ``"kernel"`` run shap's own explainers.
     n_jobs : int, default=None
         Threads. The values do not depend on it.
@@ -205,7 +204,8 @@ class Explainer:
             yield self.algorithm
             return
         yield from ("tree", "linear")
-        yield "exact" if self.background_.shape[1] <= _AUTO_EXACT_COLUMNS else "sampling"
+        n_rows, n_columns = self.background_.shape
+        yield "exact" if is_cheap_to_enumerate(n_columns, n_rows) else "sampling"
 
     def _choose(self, after: str | None = None) -> tuple[str, Route]:
         steps, final = unwrap(self.model)

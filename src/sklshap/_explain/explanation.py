@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Explanation":
-    """shap's plots colour by ``data``, which must be numbers, and print ``display_data``."""
+    """Drop the output axis if there is one output, and name the classes if there are several."""
     import shap
 
     values, base, errors = attribution
@@ -24,12 +24,28 @@ def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Expl
         errors = None if errors is None else errors[:, :, 0]
     elif isinstance(classes, np.ndarray) and classes.shape == base.shape:
         output_names = list(map(str, classes))
+    data, display_data = _cells_for_plots(X)
     return shap.Explanation(
         values,
         base_values=base_values,
-        data=numeric_view(X),
-        display_data=to_pandas(X).to_numpy(dtype=object) if label_columns(X).any() else None,
+        data=data,
+        display_data=display_data,
         feature_names=feature_labels(X),
         output_names=output_names,
         error_std=errors,
     )
+
+
+def _cells_for_plots(X: Table) -> tuple[np.ndarray, np.ndarray | None]:
+    """shap's plots place and colour by numbers, and show labels only if all are strings."""
+    numbers, labelled = numeric_view(X), np.flatnonzero(label_columns(X))
+    if not len(labelled):
+        return numbers, None
+    numbers, shown = numbers.copy(), to_pandas(X).to_numpy(dtype=object, copy=True)
+    for j in labelled:
+        missing = np.isnan(numbers[:, j])
+        numbers[missing, j] = numbers[~missing, j].max(initial=-1) + 1
+        _, first, codes = np.unique(numbers[:, j], return_index=True, return_inverse=True)
+        labels = ["(missing)" if missing[row] else str(shown[row, j]) for row in first]
+        shown[:, j] = np.array(labels, dtype=object)[codes]
+    return numbers, shown

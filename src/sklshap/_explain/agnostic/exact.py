@@ -13,6 +13,11 @@ from sklshap._tables import Table
 MAX_COLUMNS = 20
 
 
+def is_cheap_to_enumerate(n_columns: int, n_background: int) -> bool:
+    """Tell whether exact values cost little more than sampled ones, or little in any case."""
+    return n_columns <= 7 or (n_columns <= 12 and n_background << n_columns <= 2**17)
+
+
 def check_enumerable(n_columns: int) -> None:
     """Refuse more columns than can be enumerated."""
     if n_columns > MAX_COLUMNS:

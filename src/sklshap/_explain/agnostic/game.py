@@ -15,12 +15,12 @@ from sklshap._explain.checked import spaced_rows
 from sklshap._explain.encoding import encode
 from sklshap._explain.outputs import raw_output, transform
 from sklshap._explain.route import NotApplicableError
-from sklshap._tables import Table, cells_differ, mix_rows, stack_rows, take_rows
+from sklshap._tables import Table, cells_differ, label_columns, mix_rows, stack_rows, take_rows
 
 BATCH_ROWS = 16_384
 BATCH_CELLS = 2**22
 """No call to the model gets more rows or cells than these, which caps the memory."""
-_KERNEL_CELLS = 2**16
+_KERNEL_CELLS = 2**18
 
 
 class Game:
@@ -39,7 +39,9 @@ class Game:
         self._is_direct = np.array_equal(self._owners, np.arange(X.shape[1]))
         sample = transform(self._steps, take_rows(self._rows, spaced_rows(self._rows)))
         self._predict = _fastest_predictor(final, sample)
-        self._batch = int(np.clip(BATCH_CELLS // self._rows.shape[1], 1, BATCH_ROWS))
+        # Batches that fit the processor's cache are quickest, unless each call converts labels.
+        most = BATCH_ROWS if label_columns(self._rows).any() else BATCH_ROWS // 4
+        self._batch = int(np.clip(BATCH_CELLS // self._rows.shape[1], 1, most))
         self.outputs = self._in_batches(self._rows.shape[0], partial(take_rows, self._rows))
 
     def active_players(self, own: np.ndarray, donor: np.ndarray) -> np.ndarray:
