@@ -53,13 +53,12 @@ class Link:
         This turns any margin into a probability, and undoes class weights and overconfidence.
         """
         weights = weights / weights.sum()
-        spread = np.sqrt(weights @ (signal**2).mean(axis=1)) or 1.0
-        signal = signal / spread
+        center = weights @ signal
+        spread = np.sqrt(weights @ ((signal - center) ** 2).mean(axis=1)) or 1.0
+        signal = (signal - center) / spread
         if self.name == "identity":
-            targets = targets - offsets
-            center = weights @ signal
-            gain = max(weights @ (targets * (signal - center)).mean(axis=1), 0.0)
-            return gain / spread, weights @ targets - gain * center
+            gain = max(weights @ ((targets - offsets) * signal).mean(axis=1), 0.0) / spread
+            return gain, weights @ (targets - offsets) - gain * center
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             eta = offsets + point[1:] + point[0] * signal
@@ -71,7 +70,7 @@ class Link:
         # Separable classes would send the gain to infinity, and every residual to zero.
         bounds = [(0, 10)] + [(-30, 30)] * targets.shape[1]
         point = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-        return point[0] / spread, point[1:]
+        return point[0] / spread, point[1:] - point[0] / spread * center
 
 
 @dataclass(frozen=True)

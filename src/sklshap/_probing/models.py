@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
-from sklearn.utils import get_tags
+from sklearn.utils import check_scalar, get_tags
 
 from sklshap._explain.outputs import library_of
 
@@ -19,6 +20,8 @@ _THREAD_SETTINGS = {"lightgbm": "n_jobs", "catboost": "thread_count"}
 
 def draw_seed(random_state: Any) -> int:
     """Turn any ``random_state`` into an integer without touching NumPy's global generator."""
+    if not isinstance(random_state, np.random.Generator | np.random.RandomState | None):
+        check_scalar(random_state, "random_state", Integral, min_val=0)
     return int(np.random.default_rng(random_state).integers(2**31 - 1))
 
 

@@ -33,6 +33,8 @@ class NoiseScale:
 
     def place(self, draws: np.ndarray) -> pd.Series:
         """Move standard normal draws to this scale."""
+        if self.whole:
+            draws = draws.clip(-1.5, 1.5)  # So that no level is too rare to be seen in training.
         values = self.center + self.spread * draws
         if self.non_negative:
             values = np.abs(values)
@@ -72,9 +74,9 @@ class Probes:
         ]
 
 
-def sample_rows(X: Table) -> Table:
-    """Return evenly spaced rows, enough to describe the columns."""
-    return take_rows(X, slice(None, None, max(1, X.shape[0] // _SAMPLE_ROWS)))
+def sample_rows(X: Table, at_least: int = _SAMPLE_ROWS) -> Table:
+    """Return evenly spaced rows, by default enough to describe the columns."""
+    return take_rows(X, slice(None, None, max(1, X.shape[0] // at_least)))
 
 
 def noise_scale(X: Table, model: Any) -> NoiseScale:

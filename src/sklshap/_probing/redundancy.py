@@ -62,11 +62,8 @@ class _Web:
         self.columns = np.array(columns)
         effects = sample.credited_effects()[:, columns]
         is_real = self.columns < sample.probes.n_real
-        gain, output = sample.calibrate(effects[:, is_real].sum(axis=1))
-        means = sample.link.mean(output)
-        self.residuals = sample.targets - means
-        self.slopes = np.maximum(sample.link.slope(means), 1e-4)
-        self.effects = {j: (gain or 1.0) * effects[:, i] for i, j in enumerate(columns)}
+        self.gain, self.output = sample.calibrate(effects[:, is_real].sum(axis=1))
+        self.effects = {j: effects[:, i] for i, j in enumerate(columns)}
         # As a regressor, a source's effect must not hold the very noise that its copy is tested on.
         own_effects = sample.effects()
         self.own_effects = {j: own_effects[:, j] for j in columns}
@@ -96,7 +93,7 @@ class _Web:
     def _curve(self, j: int) -> np.ndarray:
         """Return a column's main effect, smoothed within each fold so that it stays held out."""
         if j not in self.curves:
-            design = np.column_stack([np.ones(len(self.residuals)), self.bases[j]])
+            design = np.column_stack([np.ones(len(self.output)), self.bases[j]])
             effects, weights = self.effects[j], self.sample.weights
             rough = [_regress_out(design[i], effects[i], weights[i]) for i in self.folds]
             self.curves[j] = effects - np.concatenate(rough)
@@ -112,24 +109,24 @@ class _Web:
         if not partners:
             return _Finding(np.inf, partners)
         sample = self.sample
-        # The effects of the whole neighbourhood go back into the residual, for the partners
-        # to explain afresh. A copy's effect is already part of its source's.
-        own = [j] if j < sample.probes.n_real else []
-        residuals = self.residuals + self.slopes * sum(self.effects[i] for i in own + neighbours)
+        # The column leaves the prediction, and the effects of its whole neighbourhood go back
+        # into the residual for the partners to explain afresh.
+        means = sample.link.mean(self.output - self.gain * self.effects[j])
+        slopes = np.maximum(sample.link.slope(means), 1e-4)
+        returned = self.gain * sum(self.own_effects[i] for i in neighbours)
+        residuals = sample.targets - means + slopes * returned
         shared = np.hstack([np.ones((len(residuals), 1)), *(self.bases[i] for i in partners)])
         # In turn: the main effect, the SHAP values, and the trends with the model's signs.
         trends = self.trends[j][:, :, None] * np.sign(self.trends[j].T @ self.effects[j])
         directions = np.hstack([self._curve(j)[:, None], self.effects[j][:, None], trends])
         unique, left = np.empty_like(directions), np.empty_like(residuals)
-        for k, slope in enumerate(self.slopes.T):
+        for k, slope in enumerate(slopes.T):
             design = np.column_stack([shared, *(self.own_effects[i][:, k] for i in partners)])
             outcomes = np.column_stack([directions[:, :, k], residuals[:, k] / slope])
             remainder = _regress_out(design, outcomes, sample.weights * slope)
             unique[:, :, k], left[:, k] = remainder[:, :-1], remainder[:, -1] * slope
 
-        before, after = (
-            np.einsum("ijk,ijk,ik->j", d, d, self.slopes) for d in (directions, unique)
-        )
+        before, after = (np.einsum("ijk,ijk,ik->j", d, d, slopes) for d in (directions, unique))
         share = after / np.where(before > 0, before, np.inf)
         freedom = max(1 - design.shape[1] / len(design), 1e-9)
         if share[before > 0].min(initial=np.inf) > (1 - _MIN_OVERLAP) * freedom:

@@ -1,5 +1,6 @@
 """Decide which rows each fold trains on and which it explains."""
 
+from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +25,8 @@ def make_splits(
     if cv is None or isinstance(cv, Integral):
         fold = _deal(classes, groups, 5 if cv is None else int(cv), np.random.default_rng(seed))
         splits = [(fold != k, fold == k) for k in range(fold.max() + 1)]
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise TypeError(f"cv must be an integer, a splitter or a list of splits, got {cv!r}.")
     else:
         splitter = seed_splitter(cv, seed) if hasattr(cv, "split") else check_cv(cv)
         splits = list(splitter.split(X, y, **({} if groups is None else {"groups": groups})))

@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 from joblib import cpu_count, effective_n_jobs
 
-from sklshap._explain.background import choose_background
-from sklshap._explain.budget import Plan, plan_work
+from sklshap._explain.budget import Plan, plan_fit
 from sklshap._explain.explainer import Explainer
 from sklshap._probing.crossfit import FoldJob, cross_fit
 from sklshap._probing.evidence import measure_evidence
 from sklshap._probing.fit_params import Params, route, row_offsets
 from sklshap._probing.links import find_response
 from sklshap._probing.models import clone_model, draw_seed, fold_model, seed_model
-from sklshap._probing.probes import Probes, noise_scale
+from sklshap._probing.probes import Probes, noise_scale, sample_rows
 from sklshap._probing.sample import Sample, collect_sample
 from sklshap._probing.splits import limit_explained, make_splits
 from sklshap._probing.training import Training
 from sklshap._probing.verdicts import Judgement, judge
 from sklshap._probing.wrapping import probed_table
-from sklshap._tables import Table, copy_table, take_rows
+from sklshap._tables import Table, take_rows
 
 
 @dataclass(frozen=True)
@@ -69,11 +68,19 @@ def run_study(
     fitted = clone_model(model)
     fitted.fit(data.X, data.y, **route(model, metadata))
 
-    plan = _plan(fitted, data.X, settings)
-    rows = choose_background(data.X, plan.background_size, data.weights, rng)
-    background = copy_table(take_rows(data.X, rows))
-    response = find_response(fitted, background, data.y)
-    sources = _top_columns(fitted, data, background, plan, settings.n_copies, rng)
+    plan, explainer = plan_fit(
+        fitted,
+        data.X,
+        data.weights,
+        settings.n_noise + settings.n_copies,
+        rng,
+        algorithm=settings.algorithm,
+        background_size=settings.background_size,
+        explain_size=settings.explain_size,
+    )
+    background = explainer.background_
+    response = find_response(fitted, sample_rows(background, 32), data.y)
+    sources = _top_columns(explainer, data, plan, settings.n_copies, rng)
 
     n_workers = min(effective_n_jobs(settings.n_jobs), len(splits))
     model = fold_model(model, fitted, max(1, cpu_count() // n_workers) if n_workers > 1 else None)
@@ -95,14 +102,8 @@ def run_study(
     return fitted, Study(seed, background, mode(algorithms), sample, measure_evidence(sample))
 
 
-def _plan(fitted: Any, X: Table, settings: Settings) -> Plan:
-    plan = plan_work(fitted, X, settings.algorithm, settings.n_noise + settings.n_copies)
-    sizes = {name: getattr(settings, name) for name in ("background_size", "explain_size")}
-    return plan._replace(**{name: size for name, size in sizes.items() if size != "auto"})
-
-
 def _top_columns(
-    fitted: Any, data: Training, background: Table, plan: Plan, count: int, rng: np.random.Generator
+    explainer: Explainer, data: Training, plan: Plan, count: int, rng: np.random.Generator
 ) -> tuple[int, ...]:
     """Rank the columns on a few rows, and return the first ``count``, in turn if there are few."""
     if count == 0:
@@ -110,9 +111,6 @@ def _top_columns(
     rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
     size = np.clip(min(plan.explain_size, len(rows)) // 10, 64, 1000)
     rows = rng.choice(rows, min(size, len(rows)), replace=False)
-    explainer = Explainer(
-        fitted, background, plan.algorithm, random_state=draw_seed(rng), n_orders=plan.n_orders
-    )
     sizes = np.abs(explainer.attribute(take_rows(data.X, rows)).values).mean(axis=2)
     weights = None if data.weights is None else data.weights[rows]
     ranking = np.argsort(-np.average(sizes, axis=0, weights=weights), kind="stable")

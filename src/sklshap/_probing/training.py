@@ -34,19 +34,25 @@ def check_training(model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Tra
             raise ValueError(f"y has only one class, {y.flat[0]}, so there is nothing to explain.")
     else:
         y = check_array(y, ensure_2d=False, input_name="y")
-    if weights is not None:
-        weights = _one_per_row(weights, "sample_weight", X)
-        weights = check_array(weights, dtype=float, ensure_2d=False, input_name="sample_weight")
-        if weights.ndim != 1 or (weights < 0).any():
-            raise ValueError("sample_weight must hold one non-negative number for each row.")
-        if not weights.any():
-            raise ValueError("sample_weight is zero for every row.")
     if groups is not None:
         groups = _one_per_row(groups, "groups", X)
         if groups.size != len(groups):
             raise ValueError(f"groups must hold one label for each row, got shape {groups.shape}.")
         groups = groups.ravel()
-    return Training(X, y, weights, groups)
+    return Training(X, y, check_weights(weights, X), groups)
+
+
+def check_weights(weights: Any, X: Table) -> np.ndarray | None:
+    """Return sample weights as floats, or say what is wrong with them."""
+    if weights is None:
+        return None
+    weights = _one_per_row(weights, "sample_weight", X)
+    weights = check_array(weights, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.ndim != 1 or (weights < 0).any():
+        raise ValueError("sample_weight must hold one non-negative number for each row.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row.")
+    return weights
 
 
 def _one_per_row(values: Any, name: str, X: Table) -> np.ndarray:
