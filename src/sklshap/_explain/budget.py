@@ -130,10 +130,3 @@ def _prediction_cost(model: Any, n_columns: int) -> float:
                 for _, final in map(unwrap, members)
             )
     return 300.0
-
-
-def plan_work(model: Any, X: Table, algorithm: str, n_probes: int) -> Plan:
-    """Return the plan alone."""
-    auto = {"background_size": "auto", "explain_size": "auto"}
-    rng = np.random.default_rng(0)
-    return plan_fit(model, X, None, n_probes, rng, algorithm=algorithm, **auto)[0]

@@ -1,6 +1,6 @@
 """Read LightGBM's estimators and Boosters from their text format."""
 
-import re
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,16 @@ _ZERO = float(np.float32(1e-35))
 def read(model: Any) -> Ensemble:
     """Flatten the trees up to the best iteration, as ``predict`` does."""
     booster = getattr(model, "booster_", model)
-    text = booster.model_to_string().partition("\nend of trees")[0]
-    if "\nis_linear=1" in text:
+    fields = defaultdict(list)
+    for line in booster.model_to_string().split("\n"):
+        field, _, numbers = line.partition("=")
+        if numbers:
+            fields[field].append(numbers)
+    if "1" in fields["is_linear"]:
         raise NotApplicableError("its leaves hold linear models")
 
     def joined(field: str, dtype: Any) -> np.ndarray:
-        numbers = " ".join(re.findall(f"\n{field}=(.+)", text))
-        return np.fromstring(numbers, dtype=dtype, sep=" ")
+        return np.fromstring(" ".join(fields[field]), dtype=dtype, sep=" ")
 
     n_leaves = joined("num_leaves", np.int64)
     n_splits, sizes = n_leaves - 1, 2 * n_leaves - 1

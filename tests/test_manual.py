@@ -1,0 +1,41 @@
+"""The code in the manual, the README and the docstrings runs as written."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+import sklshap
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = {
+    page.name: code
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (code := BLOCK.findall(page.read_text(encoding="utf-8")))
+}
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_page(page):
+    namespace = {"__name__": "__main__"}
+    for code in PAGES[page]:
+        exec(compile(code, page, "exec"), namespace)
+
+
+def test_docstring_examples():
+    modules = pkgutil.walk_packages(sklshap.__path__, "sklshap.")
+    results = [doctest.testmod(importlib.import_module(module.name)) for module in modules]
+    assert sum(result.attempted for result in results) > 0
+    assert sum(result.failed for result in results) == 0
