@@ -77,3 +77,14 @@ def test_a_very_wide_table_is_refused_unless_features_are_chosen():
     with pytest.raises(ValueError, match="1 to 5000 features"):
         association_matrix(X)
     assert association_matrix(X, [4000]).iloc[0].idxmax() == "x4000"
+
+
+def test_rare_labels_neither_hide_nor_fake_a_partner():
+    rng = np.random.default_rng(0)
+    common, unrelated = rng.choice(list("ab"), (2, 2000))
+    rare = rng.choice(list("uvwxyz"), (2, 2000))
+    is_rare = rng.random((2, 2000)) < 0.05
+    one, other = np.where(is_rare, rare, common)
+    X = pd.DataFrame({"one": one, "other": other, "unrelated": unrelated})
+    X.loc[0] = "once"
+    assert list(correlated_groups(X)) == ["one + other", "unrelated"]

@@ -11,7 +11,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from sklshap import NoiseProbedEstimator, ShapImportanceTransformer
-from sklshap.inspection import compare_importances
+from sklshap.inspection import compare_importances, partial_dependence, permutation_importance
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(1500, 3)), columns=["null", "b", "a"])
@@ -67,3 +67,12 @@ def test_ablation_covers_the_top_columns_and_the_probes():
 def test_an_unknown_method_is_refused():
     with pytest.raises(ValueError, match="methods must be some of"):
         compare_importances(Ridge(), X, Y, methods=["gain"])
+
+
+@pytest.mark.parametrize("kind", [NoiseProbedEstimator, ShapImportanceTransformer])
+def test_our_estimators_are_inspected_as_the_model_inside(kind):
+    ours, bare = kind(Ridge(), cv=2, random_state=0).fit(X, Y), Ridge().fit(X, Y)
+    assert_allclose(*(partial_dependence(model, X, "a").average for model in (ours, bare)))
+    assert_allclose(
+        *(permutation_importance(model, X, Y, random_state=0).errors for model in (ours, bare))
+    )

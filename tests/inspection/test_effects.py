@@ -233,3 +233,10 @@ def test_an_unfitted_model_and_an_empty_column_are_refused(effect):
         effect(LinearRegression(), IRIS, 0)
     with pytest.raises(ValueError, match="only missing"):
         effect(Formula(len), np.full((5, 1), np.nan), 0)
+
+
+def test_ale_keeps_a_category_that_the_draw_of_rows_misses():
+    X = pd.DataFrame({"kind": ["common"] * 999 + ["rare"]})
+    model = Formula(lambda X: X.kind == "rare")
+    effect = accumulated_local_effects(model, X, "kind", max_rows=10, random_state=0)
+    assert effect.summary()[0].to_dict() == pytest.approx({"common": -0.001, "rare": 0.999})

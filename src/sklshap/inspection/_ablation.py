@@ -15,12 +15,11 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklshap._probing.models import draw_seed
 from sklshap._probing.training import check_training
 from sklshap.inspection._errors import Metric
-from sklshap.inspection._inputs import limit_rows
+from sklshap.inspection._inputs import bare_model, limit_rows
 from sklshap.inspection._removal import without_columns, without_step
 from sklshap.inspection._results import ErrorIncrease
 from sklshap.inspection._trials import (
     Trials,
-    bare_model,
     held_out_splits,
     model_to_refit,
     read_features,

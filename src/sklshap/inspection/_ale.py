@@ -51,7 +51,7 @@ def accumulated_local_effects(
     categorical_features, response_method, sample_weight, n_jobs, random_state
         As in `partial_dependence`.
     max_rows : int or None, default=10_000
-        Rows are drawn at random above this number.
+        Rows are drawn at random above this number; every category keeps at least one.
 
     Returns
     -------
@@ -72,7 +72,11 @@ def accumulated_local_effects(
     if not categorical:
         usable = _grid.present_values(usable, name)
     rows = limit_rows(usable.index.to_numpy(), max_rows, np.random.default_rng(random_state))
-    column, weights = usable.loc[rows], weights[rows]
+    if categorical:
+        rows, weights = _with_every_category(usable, rows, weights, name)
+    else:
+        weights = weights[rows]
+    column = usable.loc[rows]
 
     grid, places = _grid.levels(column)
     order = np.arange(len(grid))
@@ -102,6 +106,23 @@ def accumulated_local_effects(
         individual=None,
         rows=rows,
     )
+
+
+def _with_every_category(
+    column: pd.Series, rows: np.ndarray, weights: np.ndarray, name: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add a row of each category that the draw missed, and weigh each category as in ``column``."""
+    grid, places = _grid.levels(column)
+    if len(grid) > _grid.MAX_GRID_POINTS:
+        raise ValueError(
+            f"Column {name!r} has {len(grid)} categories, and the limit is {_grid.MAX_GRID_POINTS}."
+        )
+    everything, drawn = column.index.to_numpy(), column.index.isin(rows)
+    missed = np.bincount(places, drawn) == 0
+    drawn[np.unique(places, return_index=True)[1][missed]] = True
+    weights = weights[everything]
+    scale = np.bincount(places, weights) / np.bincount(places, weights * drawn)
+    return everything[drawn], (weights * scale[places])[drawn]
 
 
 def _edges(column: pd.Series, shares: np.ndarray, weights: np.ndarray) -> pd.Series:

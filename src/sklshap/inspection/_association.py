@@ -34,9 +34,11 @@ def association_matrix(
 ) -> pd.DataFrame:
     """Measure the association of every pair of columns, from 0 (none) to 1.
 
-    Two numeric columns get the larger of their absolute Pearson and Spearman correlations, a
-    numeric and a categorical one the correlation ratio, and two categorical ones Cramér's V.
-    The last two are corrected for chance, so that many categories do not look like association.
+    Two numeric columns get the larger of their absolute Pearson and Spearman correlations. With
+    a categorical column it is the correlation ratio: the root of the share of the other column's
+    variance that the categories explain (for two categorical columns, of Goodman and Kruskal's
+    tau, the stronger way round). It is corrected for chance, so that many categories do not look
+    like association.
 
     Parameters
     ----------
@@ -147,7 +149,9 @@ class _Columns:
             matrix[self.numeric, k] = self._against_labels(theirs)
         for j, own in self.codes.items():
             matrix[j, other.numeric] = other._against_labels(own)
-            matrix[j, list(other.codes)] = [_cramers_v(own, each) for each in other.codes.values()]
+            matrix[j, list(other.codes)] = [
+                _label_ratio(own, each) for each in other.codes.values()
+            ]
         return matrix
 
     def _against_labels(self, codes: np.ndarray) -> np.ndarray:
@@ -182,23 +186,31 @@ def _correlation_ratios(codes: np.ndarray, centred: np.ndarray, present: np.ndar
     counts = membership @ present
     total = (centred**2).sum(axis=0)
     within = total - _divide((membership @ centred) ** 2, counts).sum(axis=0)
-    n_rows = counts.sum(axis=0)
-    freedom = n_rows - (counts > 0).sum(axis=0)
+    return _adjusted_root(within, total, counts.sum(axis=0), (counts > 0).sum(axis=0))
+
+
+def _label_ratio(one: np.ndarray, other: np.ndarray) -> float:
+    """The correlation ratio of one column's indicators on the other, the stronger way round.
+
+    Cramér's V weighs rare labels like common ones, and so misses pairs that agree on most rows.
+    """
+    n_rows, width = len(one), other.max() + 1
+    cells, counts = np.unique(one * width + other, return_counts=True)
+    sizes = [np.bincount(one), np.bincount(other)]
+    given = zip(sizes, np.divmod(cells, width), strict=True)
+    within = n_rows - np.array([(counts**2 / size[label]).sum() for size, label in given])
+    total = n_rows - np.array([size @ size for size in reversed(sizes)]) / n_rows
+    return float(_adjusted_root(within, total, n_rows, np.array(list(map(len, sizes)))).max())
+
+
+def _adjusted_root(
+    within: np.ndarray, total: np.ndarray, n_rows: Any, n_labels: np.ndarray
+) -> np.ndarray:
+    """Root of the adjusted R² from sums of squares; 0 where nearly every label is unique."""
+    freedom = n_rows - n_labels
     explained = 1 - _divide(within * (n_rows - 1), total * freedom)
     enough = freedom >= np.minimum(MIN_SHARED_ROWS, n_rows / 2)
     return np.sqrt(np.where(enough & (total > 0), explained, 0).clip(0))
-
-
-def _cramers_v(one: np.ndarray, other: np.ndarray) -> float:
-    """Cramér's V with Bergsma's correction for bias."""
-    n_rows, sizes = len(one), np.array([one.max() + 1, other.max() + 1])
-    if sizes.min() == 1 or n_rows - sizes.max() < min(MIN_SHARED_ROWS, n_rows / 2):
-        return 0.0
-    cells, counts = np.unique(one * sizes[1] + other, return_counts=True)
-    margins = np.bincount(one)[cells // sizes[1]] * np.bincount(other)[cells % sizes[1]]
-    phi_squared = (counts**2 / margins).sum() - 1 - (sizes - 1).prod() / (n_rows - 1)
-    corrected_sizes = sizes - (sizes - 1) ** 2 / (n_rows - 1)
-    return float(np.sqrt(max(phi_squared, 0) / (corrected_sizes.min() - 1)))
 
 
 def _divide(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

@@ -12,11 +12,11 @@ from sklearn.utils import check_scalar, gen_batches
 
 from sklshap._tables import as_table, get_column
 from sklshap.inspection import _grid
+from sklshap.inspection._grid import MAX_GRID_POINTS
 from sklshap.inspection._inputs import ColumnFinder, find_categorical, limit_rows, read_weights
 from sklshap.inspection._response import Response
 from sklshap.inspection._results import FeatureEffect
 
-MAX_GRID_POINTS = 10_000
 ROWS_AT_ONCE = 2_000_000
 
 

@@ -11,6 +11,8 @@ import pandas as pd
 
 from sklshap._tables import as_numbers
 
+MAX_GRID_POINTS = 10_000
+
 
 def levels(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
     """Return the distinct values in order, a missing one last, and each row's place among them."""

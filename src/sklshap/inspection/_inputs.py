@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.utils import check_array, check_consistent_length, check_scalar
+from sklearn.utils import check_scalar
 
+from sklshap._estimators.base import ProbedBase
+from sklshap._probing.training import check_weights
 from sklshap._tables import (
     Table,
     align_columns,
@@ -61,6 +63,13 @@ class ColumnFinder:
         return isinstance(key, Hashable) and key in self._known
 
 
+def bare_model(estimator: Any) -> Any:
+    """Return the model inside one of sklshap's estimators, fitted if that is."""
+    if isinstance(estimator, ProbedBase):
+        return getattr(estimator, "estimator_", estimator.estimator)
+    return estimator
+
+
 def find_categorical(X: Table, positions: Iterable[int], declared: Any) -> list[bool]:
     """Tell for each position whether its dtype or the user makes the column categorical."""
     named = set() if declared is None else set(ColumnFinder(X).many(declared))
@@ -69,13 +78,8 @@ def find_categorical(X: Table, positions: Iterable[int], declared: Any) -> list[
 
 def read_weights(sample_weight: ArrayLike | None, X: Table) -> np.ndarray:
     """Return a valid weight for every row."""
-    if sample_weight is None:
-        return np.ones(X.shape[0])
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    check_consistent_length(X, weights)
-    if weights.ndim != 1 or (weights < 0).any() or not weights.any():
-        raise ValueError("sample_weight must be one non-negative number per row, not all zero.")
-    return weights
+    weights = check_weights(sample_weight, X)
+    return np.ones(X.shape[0]) if weights is None else weights
 
 
 def limit_rows(rows: np.ndarray, max_rows: int | None, rng: np.random.Generator) -> np.ndarray:

@@ -14,11 +14,10 @@ from sklshap._probing.models import draw_seed
 from sklshap._probing.training import check_training
 from sklshap._tables import get_column, set_columns, take_rows
 from sklshap.inspection._errors import Metric
-from sklshap.inspection._inputs import rows_per_call
+from sklshap.inspection._inputs import bare_model, rows_per_call
 from sklshap.inspection._results import ErrorIncrease
 from sklshap.inspection._trials import (
     Trials,
-    bare_model,
     held_out_splits,
     limit_held_out,
     model_to_refit,

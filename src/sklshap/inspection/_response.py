@@ -12,13 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklshap._explain.outputs import raw_output
 from sklshap._tables import Table, set_columns, take_rows
-from sklshap.inspection._inputs import in_fitted_order, rows_per_call
+from sklshap.inspection._inputs import bare_model, in_fitted_order, rows_per_call
 
 
 class Response:
     """One output method of a model, on the rows of ``X``. Two classes give one output."""
 
     def __init__(self, estimator: Any, X: Table, method: str, n_jobs: int | None) -> None:
+        estimator = bare_model(estimator)
         check_is_fitted(estimator)
         self.estimator, self.X, self.n_jobs = estimator, X, n_jobs
         self.classes = getattr(estimator, "classes_", None) if is_classifier(estimator) else None

@@ -57,13 +57,6 @@ class Trials:
         )
 
 
-def bare_model(estimator: Any) -> Any:
-    """Return the model inside one of sklshap's estimators, fitted if that is."""
-    if hasattr(estimator, "_explained_model"):
-        return getattr(estimator, "estimator_", estimator.estimator)
-    return estimator
-
-
 def model_to_refit(model: Any, seed: int) -> Any:
     """Return an unfitted, seeded model for the folds."""
     check_model(model)
