@@ -151,3 +151,12 @@ def test_series_are_paired_by_seed():
     assert compare_paired(scores + 1, scores[::-1]).standard_error == 0
     with pytest.raises(ValueError, match="same seeds"):
         compare_paired(scores, scores[1:])
+
+
+def test_the_shuffled_control_ranks_no_better_than_chance():
+    scores = pd.DataFrame(
+        control_scores(TRUTH[:100], random_state=seed).loc["shuffled"] for seed in range(100)
+    )
+    # Three standard errors of each mean.
+    assert scores["rank_correlation"].mean() == pytest.approx(0, abs=0.14)
+    assert scores["top_active_share"].mean() == pytest.approx(0.6, abs=0.04)

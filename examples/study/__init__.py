@@ -1,0 +1,1 @@
+"""The experiments, tables and curves of reproduce_study.py."""
