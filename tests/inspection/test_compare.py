@@ -42,7 +42,9 @@ def test_encoded_columns_are_credited_to_their_input():
     frame = X.assign(a=pd.qcut(X.a, 3, labels=["low", "mid", "high"]).astype(str))
     encoder = make_column_transformer((OneHotEncoder(), ["a"]), remainder="passthrough")
     model = make_pipeline(encoder, DecisionTreeClassifier(max_depth=4))
-    result = compare_importances(model, frame, Y > 0, cv=KFold(2).split(X), random_state=0)
+    ours = NoiseProbedEstimator(model, cv=KFold(2).split(X))
+    result = compare_importances(ours, frame, Y > 0, random_state=0)
+    assert ours.random_state is None
     assert (result.ranks.loc[["a", "b"]].T == [1, 2]).all(axis=None)
     assert result.importances["builtin"].sum() == pytest.approx(1)
 

@@ -1,6 +1,7 @@
 """Set SHAP, permutation, ablation and built-in importance side by side."""
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -120,13 +121,13 @@ def compare_importances(
 
 
 def _as_probed(estimator: Any, **settings: Any) -> ProbedBase:
+    """Return an unfitted probed estimator of its own, with the settings that are not None."""
     is_ours = isinstance(estimator, ProbedBase)
-    estimator = clone(estimator) if is_ours else NoiseProbedEstimator(estimator)
-    given = {name: value for name, value in settings.items() if value is not None}
-    estimator.set_params(**given)
-    if hasattr(estimator.cv, "__next__"):  # The splits are needed twice.
+    estimator = copy.copy(estimator) if is_ours else NoiseProbedEstimator(estimator)
+    estimator.set_params(**{name: value for name, value in settings.items() if value is not None})
+    if isinstance(estimator.cv, Iterator):  # The splits are needed twice.
         estimator.cv = list(estimator.cv)
-    return estimator
+    return clone(estimator)
 
 
 def _to_ablate(

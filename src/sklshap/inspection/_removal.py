@@ -38,13 +38,18 @@ def without_columns(model: Any, X: Table, positions: Sequence[int]) -> tuple[Tab
     if _takes_any_columns(model):
         kept = np.delete(everything, list(positions))
         return take_columns(X, kept), kept
+    return hold_constant(X, positions), everything
+
+
+def hold_constant(X: Table, positions: Sequence[int]) -> Table:
+    """Fill each of the given columns with its commonest value."""
     constants = {}
     for j in positions:
         column = get_column(X, j)
         codes = column.factorize()[0]
         commonest = np.bincount(codes[codes >= 0], minlength=1).argmax()
         constants[j] = column.iloc[np.full(len(column), (codes == commonest).argmax())]
-    return set_columns(X, constants), everything
+    return set_columns(X, constants)
 
 
 def _takes_any_columns(model: Any) -> bool:
