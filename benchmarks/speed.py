@@ -82,13 +82,18 @@ def time_peer(peer, model, X, background, limit):
     """Climb the ladder of row counts. Returns seconds by rows, the scaled counts and values."""
     seconds, scaled, values = {}, set(), None
     for n_rows in (n for n in LADDER if n <= len(X)):
+        if peer is by_woodelf and n_rows == 10:
+            continue
         measured = [n for n in seconds if n not in scaled]
         if len(measured) >= 2:
             few, many = measured[-2:]
             per_row = (seconds[many] - seconds[few]) / (many - few)
             estimate = seconds[many] + per_row * (n_rows - many)
             # The slope means something only once the rows outweigh the fixed cost.
-            if scaled or (estimate > limit and seconds[many] > 1.5 * seconds[few]):
+            # woodelf's cost per row falls as rows grow, so it always runs 10,000 of them.
+            is_settled = seconds[many] > 1.5 * seconds[few]
+            is_settled &= peer is not by_woodelf or many >= 10_000
+            if scaled or (estimate > limit * (4 if peer is by_woodelf else 1) and is_settled):
                 seconds[n_rows] = estimate
                 scaled.add(n_rows)
                 continue
@@ -179,7 +184,7 @@ def main():
         X = problem.rows[:n_rows]
         for size in sizes:
             background = pd.DataFrame(problem.rows[-size:])
-            for row in compare(name, model, X, background, limit=3 if arguments.quick else 12):
+            for row in compare(name, model, X, background, limit=3 if arguments.quick else 8):
                 if header is None:
                     header = "| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|"
                     print(header)

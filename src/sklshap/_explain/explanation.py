@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Explanation":
     """Drop the output axis if there is one output, and name the classes if there are several."""
     import shap
+    from slicer import Obj
 
     values, base, errors = attribution
     base_values = np.tile(base, (len(values), 1))
@@ -29,7 +30,8 @@ def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Expl
         values,
         base_values=base_values,
         data=data,
-        display_data=display_data,
+        # Naming the axes spares shap from inspecting every cell to find them.
+        display_data=None if display_data is None else Obj(display_data, [0, 1]),
         feature_names=feature_labels(X),
         output_names=output_names,
         error_std=errors,

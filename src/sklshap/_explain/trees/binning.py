@@ -6,6 +6,8 @@ from sklshap._explain.trees.ensemble import Cells, Ensemble
 from sklshap._explain.trees.kernels.bins import find_bins
 from sklshap._explain.trees.kernels.layout import Nodes, Rows
 
+_SLAB_CELLS = 2**16
+
 
 class Binning:
     """The thresholds of each column that the trees use, sorted.
@@ -64,14 +66,17 @@ class Binning:
 
     def bin_rows(self, cells: Cells, n_explained: int) -> Rows:
         """Bin rows, of which the first ``n_explained`` are not background."""
-        matrix = np.require(cells.dense(self.columns), float, ["C", "W"])
+        matrix = cells.dense(self.columns)
         categorical = {
             j: np.unique(matrix[:, j], return_inverse=True) for j in np.unique(self._set_columns)
         }
         n_bins = [*np.diff(self._starts), *(len(values) for values, _ in categorical.values())]
         dtype = np.uint16 if max(n_bins, default=0) < 2**16 - 2 else np.uint32
         bins = np.empty(matrix.shape[::-1], dtype=dtype)
-        find_bins(matrix, self._edges, self._starts, bins)
+        step = max(_SLAB_CELLS // len(matrix), 8)
+        for j in range(0, len(bins), step):
+            slab = np.array(matrix[:, j : j + step].T, dtype=float, order="C")
+            find_bins(slab, self._edges, self._starts[j:], bins[j : j + step])
 
         tables = [np.zeros(0, dtype=bool)]
         starts = np.zeros(self._sets.max(initial=-1) + 1, dtype=np.int64)

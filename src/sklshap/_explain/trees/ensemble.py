@@ -58,6 +58,8 @@ class Ensemble:
     category_set: np.ndarray
     value: np.ndarray
     """Shape ``(nodes, width)``, with shrinkage and averaging applied. Read at leaves only."""
+    first_output_implied: bool = False
+    """The outputs are class shares with a constant sum, and ``value`` leaves the first out."""
 
     @property
     def roots(self) -> np.ndarray:

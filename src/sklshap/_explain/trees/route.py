@@ -23,10 +23,16 @@ class TreeRoute(CheckedRoute):
         super().__init__(steps, final, background)
 
     def _predict(self, rows: Table) -> np.ndarray:
-        return self._engine.predict(rows)
+        return self._all_outputs(self._engine.predict(rows))
 
     def _explain(self, encoded: Encoded, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-        return self._engine.explain(*encoded, n_columns, self._n_jobs)
+        values, mean = self._engine.explain(*encoded, n_columns, self._n_jobs)
+        return self._all_outputs(values), self._all_outputs(mean)
+
+    def _all_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        if not self.ensemble.first_output_implied:
+            return outputs
+        return np.concatenate([-outputs.sum(axis=-1, keepdims=True), outputs], axis=-1)
 
     def _tolerance(self, rows: Table, magnitude: float) -> float:
         n_trees = len(self.ensemble.sizes)

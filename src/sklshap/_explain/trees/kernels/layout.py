@@ -14,7 +14,7 @@ MAX_KEY_BITS = 12
 MAX_DENSE_PLAYERS = 12
 """The most players for which a leaf sums over all subsets."""
 MAX_UNIT_NODES = 2 * MAX_KEY_BITS + 2
-MAX_QUEUED_UNITS = 64
+MAX_QUEUED_UNITS = 128
 MAX_PAIRS = 1024
 
 

@@ -135,6 +135,14 @@ def list_players(
 
 
 @helper
+def _is_zero(value: np.ndarray) -> bool:
+    n_zeros = 0
+    for part in value:
+        n_zeros += part == 0.0
+    return n_zeros == len(value)
+
+
+@helper
 def fill_table(
     nodes: Nodes,
     top: int,
@@ -165,6 +173,8 @@ def fill_table(
         here = masks[height]
         if nodes.left[node] < 0:
             value = nodes.value[node]
+            if _is_zero(value):  # As about half the leaves of a classifier's forest are.
+                continue
             reached = add_leaf(
                 here[:n_explained],
                 here[n_explained:n_codes],

@@ -74,6 +74,7 @@ def _read_trees(
     value = np.concatenate([tree.value for tree in trees])
     if is_classifier(estimators[0]):  # Each target's classes are padded to the longest.
         value = value[:, np.arange(value.shape[2]) < trees[0].n_classes[:, None]]
+    is_shares = is_classifier(estimators[0]) and trees[0].n_outputs == 1 and value.shape[1] > 1
 
     category_set, rule = np.full(len(left), -1), None
     if getattr(estimators[0], "is_categorical_", None) is not None:
@@ -93,7 +94,8 @@ def _read_trees(
         threshold=joined("threshold"),
         missing_left=joined("missing_go_to_left"),
         category_set=category_set,
-        value=value.reshape(len(left), -1) * factor,
+        value=value.reshape(len(left), -1)[:, int(is_shares) :] * factor,
+        first_output_implied=is_shares,
     )
 
 
