@@ -240,3 +240,11 @@ def test_ale_keeps_a_category_that_the_draw_of_rows_misses():
     model = Formula(lambda X: X.kind == "rare")
     effect = accumulated_local_effects(model, X, "kind", max_rows=10, random_state=0)
     assert effect.summary()[0].to_dict() == pytest.approx({"common": -0.001, "rare": 0.999})
+
+
+@pytest.mark.parametrize("scale", [1, 1e-12])
+def test_the_default_grid_is_scikit_learns_in_any_unit(scale):
+    X = np.random.default_rng(0).lognormal(size=(300, 1))
+    model = Formula(lambda X: X[:, 0])
+    expected = reference.partial_dependence(model, X, [0]).grid_values[0] * scale
+    assert_allclose(partial_dependence(model, X * scale, 0).grid_values[0], expected)

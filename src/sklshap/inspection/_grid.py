@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.dummy import DummyRegressor
+from sklearn.inspection import partial_dependence
 
 from sklshap._tables import as_numbers
 
@@ -48,7 +50,7 @@ def even_grid(present: pd.Series, size: int, percentiles: Sequence[float]) -> pd
     if len(distinct) < size:
         return distinct
     numbers = as_numbers(present)
-    low, high = np.quantile(numbers, percentiles)
+    low, high = _grid_ends(numbers, percentiles)
     if low == high:  # Nearly every row holds one value, and the effect lies in the others.
         low, high = numbers.min(), numbers.max()
     points = np.linspace(low, high, size)
@@ -57,6 +59,17 @@ def even_grid(present: pd.Series, size: int, percentiles: Sequence[float]) -> pd
     # Integers and times move to the nearest value that occurs.
     nearest = np.interp(points, as_numbers(distinct), np.arange(len(distinct))).round()
     return distinct.iloc[np.unique(nearest).astype(np.intp)].reset_index(drop=True)
+
+
+def _grid_ends(numbers: np.ndarray, percentiles: Sequence[float]) -> np.ndarray:
+    """Ask scikit-learn for the ends of its grid: its releases define a percentile differently."""
+    # It is given ranks, because it refuses ends that are close on an absolute scale.
+    ranks = np.arange(len(numbers), dtype=float)
+    model = DummyRegressor().fit(ranks[:, None], ranks)
+    ends = partial_dependence(
+        model, ranks[:, None], [0], percentiles=percentiles, grid_resolution=2
+    )
+    return np.interp(ends.grid_values[0], ranks, np.sort(numbers))
 
 
 def custom_grid(values: Any, column: pd.Series, name: str) -> pd.Series:
