@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
-from sklshap._probing.verdicts import NO_EVIDENCE
+from sklshap._probing.verdicts import NO_EVIDENCE, REDUNDANT
+from sklshap._report.checks.partners import credit_groups
 from sklshap._report.checks.result import Check
-from sklshap._report.wording import counted, listing
+from sklshap._report.wording import abridged, counted, listing
 
 YES, IN_GROUP, NO = "yes", "in a group", "no"
 _COLUMNS = ["importance", "rank_min", "rank_max", "evidence", "verdict"]
@@ -17,13 +17,9 @@ def decide(consensus: pd.DataFrame, checks: Mapping[str, Check], n_seeds: int) -
     """Return a row for each feature, with the decision on it and the reason."""
     features = consensus[consensus["kind"] == "feature"]
     pairs = checks["partners"].table
-    links = pairs.index[pairs["share credit"]].tolist()
-    links += features["echoes"][features["echoes"].isin(features.index)].items()
     partners: dict[str, dict[str, None]] = {}
-    groups = DisjointSet(features.index)
-    for one, other in links:
+    for one, other in pairs.index[pairs["share credit"]]:
         partners.setdefault(one, {})[other] = partners.setdefault(other, {})[one] = None
-        groups.merge(one, other)
     failed = [check.title.lower() for check in checks.values() if check.status == "fail"]
 
     def judge(name: str, row: pd.Series) -> tuple[str, str]:
@@ -39,15 +35,16 @@ def decide(consensus: pd.DataFrame, checks: Mapping[str, Check], n_seeds: int) -
             if row["verdict"] == NO_EVIDENCE:
                 return IN_GROUP, f"No evidence of its own, but it can stand in for {others}."
             return IN_GROUP, f"Shares its credit with {others}."
+        if row["verdict"] == REDUNDANT:
+            echoed = row["echoes"] if row["echoes"] in features.index else "the other features"
+            return NO, f"Adds nothing beyond {echoed}."
         if 2 * row["seeds_above_noise"] <= n_seeds:
             return YES, f"Helps in {seeds}, but its importance is within that of noise."
         return YES, f"Helps on held-out rows in {seeds}."
 
     table = features[_COLUMNS].copy()
     table[["report", "reason"]] = [judge(name, row) for name, row in features.iterrows()]
-    # A group goes by the name of its most important member.
-    names = pd.Series(features.index, features.index)
-    group = names.groupby([groups[name] for name in features.index]).transform("first")
+    group = credit_groups(checks["partners"], features.index)
     return table.assign(group=group.where(table["report"] == IN_GROUP))
 
 
@@ -64,7 +61,7 @@ def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
             "has not seen."
         )
     groups = [
-        listing(members.index.tolist(), 4)
+        " + ".join(abridged(members.index.tolist(), 4))
         for _, members in features[features["report"] == IN_GROUP].groupby("group", sort=False)
     ]
     if groups:
@@ -74,7 +71,13 @@ def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
             "columns carry much the same information, so the model could as well credit one "
             "as another."
         )
-    if names := features.index[features["report"] == NO].tolist():
+    verdicts = features["verdict"][features["report"] == NO]
+    if names := verdicts.index[verdicts == REDUNDANT].tolist():
+        sentences.append(
+            f"Cannot be reported on {'their' if len(names) > 1 else 'its'} own: {listing(names)}. "
+            f"What {'they say' if len(names) > 1 else 'it says'}, other features already say."
+        )
+    if names := verdicts.index[verdicts == NO_EVIDENCE].tolist():
         sentences.append(
             f"Cannot be reported: {listing(names)}. There is no reliable sign that "
             f"{'they help' if len(names) > 1 else 'it helps'} on held-out rows, which is not proof "

@@ -64,7 +64,8 @@ def _performance(ax: Axes, check: Check, leading: list[str]) -> None:
     style.name_rows(ax, list(scores.index))
     ax.axvline(floor, color=style.INK, lw=0.8)
     low = min(scores)
-    ax.set_xlim(low - 0.02 * (1 - low), max(1, max(scores) + 0.2 * (1 - low)))
+    span = (1 - low) or 1
+    ax.set_xlim(low - 0.02 * span, max(1, max(scores) + 0.2 * span))
     ax.set_xticks([tick for tick in ax.get_xticks() if ax.get_xlim()[0] <= tick <= 1 + 1e-9])
     ax.set_xlabel(f"held-out {scores.name}")
 

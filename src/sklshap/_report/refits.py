@@ -22,11 +22,10 @@ from sklshap._probing.training import Training
 from sklshap._report.ranking import mean_sizes
 from sklshap._report.scoring import Scorer
 from sklshap._tables import Table, feature_labels, take_rows
-from sklshap.inspection._removal import without_columns
+from sklshap.inspection._removal import hold_constant, without_columns
 
-ENOUGH_HELD_OUT, ENOUGH_RARE = 1000, 300
-"""Folds are refitted until they hold out this many rows, and this many not of the largest class."""
-MAX_SCORED, MAX_EXPLAINED = 20_000, 2000
+ENOUGH_HELD_OUT, ENOUGH_EVIDENCE = 1000, 10
+MAX_SCORED, MAX_EXPLAINED = 50_000, 2000
 
 
 class Change(NamedTuple):
@@ -65,7 +64,8 @@ class Refitter:
         self.plan, _ = plan_fit(fitted.estimator_, data.X, data.weights, 0, rng, **automatic)
 
         splits = make_splits(self.model, data.X, data.y, data.groups, fitted.cv, self.seed)
-        self.splits = limit_explained(self._enough_folds(splits), MAX_SCORED, data.weights, rng)
+        splits = _enough_folds(splits, fitted.evidence_.max())
+        self.splits = limit_explained(splits, MAX_SCORED, data.weights, rng)
         rows = np.concatenate([test for _, test in self.splits])
         self.scorer = Scorer(is_classifier(self.model), data, rows, metric, rng)
         n_explained = np.clip(self.plan.explain_size // 5, 200, MAX_EXPLAINED)
@@ -79,15 +79,20 @@ class Refitter:
     @cached_property
     def intact(self) -> Refit:
         """The model with all of its training rows and columns."""
-        return self.run([Change()])[0]
+        (outcome,) = self.run([Change()])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-    def run(self, changes: Sequence[Change]) -> list[Refit]:
-        """Fit, score and explain the model after each change."""
+    def run(self, changes: Sequence[Change]) -> list[Refit | Exception]:
+        """Fit, score and explain the model after each change, or give the error of its fit."""
         tasks = []
         for change in changes:
             X, kept = self.data.X, np.arange(len(self.labels))
             if len(change.without) == len(kept):
                 kept = kept[:0]
+            elif change.without and self.params.keys() - {"sample_weight", "groups"}:
+                X = hold_constant(X, change.without)  # Such as an eval_set, with every column.
             elif change.without:
                 X, kept = without_columns(self.model, X, change.without)
             for (train, test), explained in zip(self.splits, self._explained, strict=True):
@@ -109,14 +114,6 @@ class Refitter:
     def weights(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.data.weights is None else self.data.weights[rows]
 
-    def _enough_folds(self, splits: list[Split]) -> list[Split]:
-        """Take folds from the end, where those of a time series have the most training rows."""
-        kinds = pd.factorize(self._classes()[:, 0])[0]
-        is_rare = kinds != np.bincount(kinds).argmax() if kinds.any() else kinds == 0
-        held_out = np.cumsum([(len(test), is_rare[test].sum()) for _, test in splits[::-1]], axis=0)
-        too_few = (held_out < (ENOUGH_HELD_OUT, ENOUGH_RARE)).any(axis=1)
-        return splits[::-1][: too_few.sum() + 1]
-
     def _shuffle(self, rng: np.random.Generator) -> np.ndarray:
         """Give each row a place in [0, 1): a group stays together, else classes spread evenly."""
         if self.data.groups is not None:
@@ -137,21 +134,27 @@ class Refitter:
 
     def _run_fold(
         self, X: Table, kept: np.ndarray, split: Split, explained: np.ndarray
-    ) -> tuple[int, np.ndarray, np.ndarray]:
+    ) -> tuple[int, np.ndarray, np.ndarray] | Exception:
         train, test = split
         importances = np.zeros(len(self.labels))
         if not len(kept):
             return len(train), self.scorer.constant(train, len(test)), importances
-        model = fit_on_rows(self.model, X, self.data.y, train, self.params)
+        try:
+            model = fit_on_rows(self.model, X, self.data.y, train, self.params)
+            predictions = self.scorer.predict(model, take_rows(X, test))
+        except Exception as error:  # Too few rows or columns, in each library's own error class.
+            return error
         background = draw_background(take_rows(X, train), self.plan, self.weights(train), self.seed)
         explainer = Explainer(
             model, background, self.plan.algorithm, None, self.seed, self.plan.n_orders
         )
         values = explainer.attribute(take_rows(X, explained)).values
         importances[kept] = mean_sizes(values, self.weights(explained))
-        return len(train), self.scorer.predict(model, take_rows(X, test)), importances
+        return len(train), predictions, importances
 
-    def _combine(self, folds: list[tuple[int, np.ndarray, np.ndarray]]) -> Refit:
+    def _combine(self, folds: list[Any]) -> Refit | Exception:
+        if errors := [fold for fold in folds if isinstance(fold, Exception)]:
+            return errors[0]
         sizes, parts, importances = zip(*folds, strict=True)
         predictions = np.concatenate(parts)
         mean = np.average(importances, axis=0, weights=list(map(len, self._explained)))
@@ -161,6 +164,17 @@ class Refitter:
             self.scorer.score(predictions),
             pd.Series(mean, self.labels),
         )
+
+
+def _enough_folds(splits: list[Split], evidence: float) -> list[Split]:
+    """Leave out the folds that a strong signal does not need.
+
+    Evidence grows with the root of the rows. Folds are taken from the end, where those of a
+    time series have the most training rows.
+    """
+    held_out = np.cumsum([len(test) for _, test in splits[::-1]])
+    share = (ENOUGH_EVIDENCE / max(evidence, ENOUGH_EVIDENCE)) ** 2
+    return splits[::-1][: np.searchsorted(held_out, max(ENOUGH_HELD_OUT, share * held_out[-1])) + 1]
 
 
 def draw_background(X: Table, plan: Plan, weights: np.ndarray | None, seed: int) -> Table:

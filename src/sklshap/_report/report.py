@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from sklearn.base import clone
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
-from sklshap._estimators.probed import NoiseProbedEstimator
 from sklshap._optional import require
 from sklshap._probing.fit_params import find_param, row_offsets
 from sklshap._probing.models import check_model
@@ -22,11 +20,12 @@ from sklshap._report import conclusions, seeds
 from sklshap._report.checks.additivity import check_additivity
 from sklshap._report.checks.background import check_background
 from sklshap._report.checks.noise import check_noise
-from sklshap._report.checks.partners import check_partners
+from sklshap._report.checks.partners import check_partners, credit_groups
 from sklshap._report.checks.performance import check_performance
 from sklshap._report.checks.result import Check
 from sklshap._report.checks.training_size import check_training_size
 from sklshap._report.refits import Refitter
+from sklshap.inspection._compare import _as_probed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,7 +73,7 @@ class ImportanceReport:
         A row for each feature, the most important first. ``report`` is "yes", "in a group" or
         "no", and ``reason`` says why. ``importance`` and ``evidence`` are means over the seeds.
     checks : dict
-        By name: "performance", "training_size", "partners", "background", "noise" and
+        By name: "performance", "partners", "training_size", "background", "noise" and
         "additivity". Each has a ``status`` ("pass", "warn" or "fail"), a ``message`` and its
         figures as a ``table``.
     estimator_ : NoiseProbedEstimator or ShapImportanceTransformer
@@ -107,7 +106,7 @@ class ImportanceReport:
         self.n_seeds = check_scalar(n_seeds, "n_seeds", Integral, min_val=2)
         if not (metric is None or callable(metric)):
             raise TypeError(f"metric must be a function of y_true and y_pred, got {metric!r}.")
-        self.estimator_ = _as_probed(estimator, n_jobs, random_state)
+        self.estimator_ = _prepare(estimator, n_jobs, random_state)
         params = {"sample_weight": sample_weight, "groups": groups, **(params or {})}
         data = _check_data(self.estimator_.estimator, X, y, params)
         params["groups"] = data.groups
@@ -126,7 +125,7 @@ class ImportanceReport:
             progress.update()
         table = self._consensus = seeds.consensus([fit.summary() for fit in fits])
         leading = self._leading = seeds.leading_features(table)
-        features = seeds.supported_features(table) or leading
+        supported = seeds.supported_features(table)
         refitter = Refitter(self.estimator_, data, params, metric)
         self.checks: dict[str, Check] = {}
 
@@ -135,9 +134,17 @@ class ImportanceReport:
             self.checks[name] = check(*arguments)
             progress.update()
 
-        run("performance", check_performance, refitter)
-        run("training_size", check_training_size, refitter, leading)
-        run("partners", check_partners, refitter, self.estimator_.held_out_, features, leading)
+        run("performance", check_performance, refitter, bool(supported))
+        run(
+            "partners",
+            check_partners,
+            refitter,
+            self.estimator_.held_out_,
+            supported or leading,
+            leading,
+        )
+        groups = credit_groups(self.checks["partners"], table.index[table["kind"] == "feature"])
+        run("training_size", check_training_size, refitter, leading, groups)
         run("background", check_background, self.estimator_, refitter, leading)
         self.checks["noise"] = check_noise(table, self.n_seeds)
         self.checks["additivity"] = check_additivity(fits, leading)
@@ -198,15 +205,13 @@ class ImportanceReport:
         return "\n".join([*lines, "", "SHAP describes the model's predictions, not causes."])
 
 
-def _as_probed(estimator: Any, n_jobs: int | None, random_state: Any) -> ProbedBase:
-    probed = estimator if isinstance(estimator, ProbedBase) else NoiseProbedEstimator(estimator)
+def _prepare(estimator: Any, n_jobs: int | None, random_state: Any) -> ProbedBase:
+    probed = _as_probed(estimator, n_jobs=n_jobs, random_state=random_state, verbose=False)
     check_model(probed.estimator)
     if probed.n_noise == 0:
         raise ValueError("The report needs noise probes, but the estimator has n_noise=0.")
-    seed = next(each for each in (random_state, probed.random_state, 0) if each is not None)
-    return clone(probed).set_params(
-        n_jobs=probed.n_jobs if n_jobs is None else n_jobs, random_state=seed, verbose=False
-    )
+    # A page that is handed over should come out the same when it is made again.
+    return probed.set_params(random_state=0) if probed.random_state is None else probed
 
 
 def _check_data(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Training:

@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 
 
+def abridged(names: Sequence[str], at_most: int) -> list[str]:
+    """Replace the end of a long list by its count."""
+    if len(names) <= at_most + 1:
+        return list(names)
+    return [*names[:at_most], f"{len(names) - at_most:,} more"]
+
+
 def listing(names: Sequence[str], at_most: int = 8) -> str:
     """Join names as "a, b and c", or as "a, b and 12 more"."""
-    shown = list(names)
-    if len(shown) > at_most + 1:
-        shown = [*shown[:at_most], f"{len(shown) - at_most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]])) if shown else ""
+    *others, last = abridged(names, at_most)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def counted(count: int, noun: str) -> str:

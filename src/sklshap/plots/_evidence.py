@@ -31,8 +31,7 @@ def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = No
         A fitted estimator, or its ``summary()``.
     max_features : int or None, default=15
         How many features to name, those with the best rank on either axis first; None for all.
-        Every point is drawn, but has no name if that would cover something, or if it lacks
-        evidence and is below the noise level.
+        Every point is drawn, but a name that would cover something is left out.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default a new figure.
 
@@ -45,10 +44,7 @@ def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = No
     best = table[["importance", "evidence"]].rank(ascending=False).min(axis=1)
     table = table.iloc[np.argsort(best.to_numpy(), kind="stable")]
     noise = table[table["kind"] == "noise"]
-    is_crowd = (table["look"] == "no evidence") & (table["importance"] <= noise["importance"].max())
-    table = pd.concat([table[~is_crowd], table[is_crowd]])
     named = style.shown_rows(table["kind"], max_features) & (table["kind"] == "feature")
-    named.iloc[(~is_crowd).sum() :] = False
     ax = style.axes_for(ax, 4.8)
     legend: dict[str, Any] = {}
     for name, look in style.LOOKS.items():

@@ -19,7 +19,7 @@ def check_noise(consensus: pd.DataFrame, n_seeds: int) -> Check:
     message = f"Over {counted(n_seeds, 'seed')}, " + (
         "no noise probe outranks a feature."
         if best > n_features
-        else f"a noise probe ranks as high as {best} among {counted(n_features, 'feature')}."
+        else f"the best rank of a noise probe is {best}, among {counted(n_features, 'feature')}."
     )
     status: Status = "pass"
     if not supported:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
 
 from sklshap._probing.crossfit import HeldOut
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
 from sklshap._report.refits import Change, Refit, Refitter
-from sklshap._report.wording import counted, listing, score_text
+from sklshap._report.wording import counted, score_text
 from sklshap._tables import column_names
 from sklshap.inspection import association_matrix
 
@@ -41,6 +42,8 @@ def check_partners(
     table[SCORES] = np.nan
     table["other ranks hold"] = pd.Series(pd.NA, table.index, dtype="boolean")
     for pair in pairs:
+        if not {pair[:1], pair[1:], pair} <= without.keys():
+            continue  # The model needs more columns than are left.
         alone = [without[(name,)] for name in reversed(pair)]
         table.loc[pair, SCORES] = [refit.score for refit in (whole, *alone, without[pair])]
         rest, others = whole.importances.drop(list(pair)), [n for n in leading if n not in pair]
@@ -66,6 +69,18 @@ def check_partners(
     )
     question = "Can a correlated column stand in for a top feature?"
     return Check("Correlated partners", question, status, message, table, importances)
+
+
+def credit_groups(check: Check, features: pd.Index) -> pd.Series:
+    """Give each feature the name of the first of ``features`` that it shares credit with.
+
+    That is its own name if it has no partner. Partners of partners are in one group.
+    """
+    groups = DisjointSet(features)
+    for pair in check.table.index[check.table["share credit"]]:
+        groups.merge(*pair)
+    roots = np.array([groups[name] for name in features], dtype=object)
+    return features.to_series().groupby(roots).transform("first")
 
 
 def _pairs(refitter: Refitter, held_out: HeldOut, features: Sequence[str]) -> pd.DataFrame:
@@ -109,7 +124,8 @@ def _shap_correlations(
 def _refit_without(refitter: Refitter, pairs: list[Pair]) -> dict[tuple[str, ...], Refit]:
     absent = list(dict.fromkeys(names for a, b in pairs for names in ((a,), (b,), (a, b))))
     changes = [Change(without=tuple(map(refitter.labels.index, names))) for names in absent]
-    return dict(zip(absent, refitter.run(changes), strict=True))
+    outcomes = zip(absent, refitter.run(changes), strict=True)
+    return {names: outcome for names, outcome in outcomes if isinstance(outcome, Refit)}
 
 
 def _message(table: pd.DataFrame, metric: str) -> str:
@@ -122,7 +138,7 @@ def _message(table: pd.DataFrame, metric: str) -> str:
             "No top feature has a partner that could replace it. The closest pair is "
             f"{feature} and {partner}, at an association of {table['association'].max():.2f}."
         )
-    described = "; ".join(map(listing, shared.index[:3])) + "; and others" * (len(shared) > 3)
+    described = "; ".join(map(" + ".join, shared.index[:3])) + "; and others" * (len(shared) > 3)
     message = (
         f"One column can stand in for the other in {counted(len(shared), 'pair')}: {described}."
     )

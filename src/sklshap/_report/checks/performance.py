@@ -15,7 +15,7 @@ WARN_BELOW_FOREST, FAIL_BELOW_FOREST = 0.8, 0.5
 FOREST_ROWS, FOREST_COLUMNS = 4000, 100
 
 
-def check_performance(refitter: Refitter) -> Check:
+def check_performance(refitter: Refitter, has_evidence: bool) -> Check:
     """Set the model beside a constant and a forest.
 
     A low score alone does not mean underfitting, since the target may be mostly noise. The
@@ -38,7 +38,9 @@ def check_performance(refitter: Refitter) -> Check:
         f"The held-out {scorer.name} is {score_text(own)}, against {score_text(trivial)} "
         "for a constant prediction."
     )
-    if not own - trivial > 2 * error:
+    is_clear = own - trivial > 2 * error
+    # A few extreme targets can blur a gain that the features' own evidence bears out.
+    if not (is_clear or (own > trivial and has_evidence)):
         status = "fail"
         message += " The model is not clearly better, so its ranking says nothing about the target."
     elif reached < WARN_BELOW_FOREST and rival - own > 2 * forest_error:
@@ -47,6 +49,9 @@ def check_performance(refitter: Refitter) -> Check:
             f" A plain random forest reaches {score_text(rival)}, so the model misses much of "
             "what can be predicted, and its ranking may miss features that matter."
         )
+    elif not is_clear:
+        status = "warn"
+        message += " The gain is within two standard errors, so it may be much smaller."
     elif skills["this model"] < MIN_SKILL:
         status = "warn"
         message += " The gain is real but slight, so even the top features predict little."

@@ -13,19 +13,21 @@ HALVES = {"one half": (0, 0.5), "other half": (0.5, 1)}
 PARTS = {"an eighth": (0, 0.125), "a quarter": (0, 0.25), **HALVES}
 
 
-def check_training_size(refitter: Refitter, leading: Sequence[str]) -> Check:
-    """Refit on parts of the rows. The ranking has settled if either half alone gives it."""
-    refits: dict[str, Refit] = {}
-    refusals = []
-    for name, span in PARTS.items():
-        try:
-            (refits[name],) = refitter.run([Change(span=span)])
-        except ValueError as error:  # Such as more neighbours or inner folds than rows.
-            refusals += [error] if name in HALVES else []
+def check_training_size(refitter: Refitter, leading: Sequence[str], groups: pd.Series) -> Check:
+    """Refit on parts of the rows. The ranking has settled if either half alone gives it.
+
+    Features that share credit count as one, since no number of rows settles their order.
+    """
+    outcomes = dict(
+        zip(PARTS, refitter.run([Change(span) for span in PARTS.values()]), strict=True)
+    )
+    refits = {name: each for name, each in outcomes.items() if isinstance(each, Refit)}
+    refusals = [str(outcomes[name]).partition("\n")[0] for name in HALVES if name not in refits]
     whole = refits["all"] = refitter.intact
-    shifts = {
-        name: shift(whole.importances, refit.importances, leading) for name, refit in refits.items()
-    }
+    importances = pd.DataFrame({name: refit.importances for name, refit in refits.items()})
+    groups = groups.mask(groups.duplicated(keep=False), "the group of " + groups)
+    merged, leading = importances.groupby(groups).sum(), groups[list(leading)].unique().tolist()
+    shifts = {name: shift(merged["all"], merged[name], leading) for name in refits}
     table = pd.DataFrame(
         {
             "rows": refit.n_training_rows,
@@ -53,6 +55,5 @@ def check_training_size(refitter: Refitter, leading: Sequence[str]) -> Check:
             f"Either half of the {whole.n_training_rows:,} training rows ranks {listing(leading)} "
             "as the whole does, near-ties aside."
         )
-    importances = pd.DataFrame({name: refit.importances for name, refit in refits.items()})
     question = "Do the top features change as the training set grows?"
     return Check("Training size", question, status, message, table, importances)
