@@ -4,6 +4,7 @@ import doctest
 import importlib
 import pkgutil
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -32,6 +33,15 @@ def test_page(page):
     namespace = {"__name__": "__main__"}
     for code in PAGES[page]:
         exec(compile(code, page, "exec"), namespace)
+
+
+@pytest.mark.parametrize(
+    ("example", "printed"), [("quickstart", "noise_0"), ("select_in_pipeline", "frequency")]
+)
+def test_example(example, printed, capsys):
+    """The longer examples have tests of their own, beside the parts that they show."""
+    runpy.run_path(str(ROOT / "examples" / f"{example}.py"), run_name="__main__")
+    assert printed in capsys.readouterr().out
 
 
 def test_docstring_examples():

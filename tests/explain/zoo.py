@@ -483,6 +483,12 @@ def cat_object_array():
 
 
 @case
+def cat_numbers_as_text():
+    X, y = _numeric()
+    return _cat("Regressor", _frame(X).round(2).astype(str), y)
+
+
+@case
 def cat_scale_and_bias():
     built = cat_regression()
     built.model.set_scale_and_bias(-2.5, [3.0])

@@ -26,6 +26,8 @@ def as_table(X: Any, name: str = "X") -> Table:
     if not is_frame(X):
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Keeps the numbers among the strings as numbers.
+        if isinstance(X, np.ndarray) and not X.dtype.isnative:
+            X = X.astype(X.dtype.newbyteorder("="))
         return check_array(
             X, dtype=None, accept_sparse="csr", ensure_all_finite=False, input_name=name
         )

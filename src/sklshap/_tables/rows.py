@@ -14,7 +14,10 @@ def take_rows(X: Table, rows: ArrayLike | slice) -> Table:
     """Select rows by position."""
     if isinstance(X, pd.DataFrame):
         return X.iloc[rows]
-    return X[rows] if is_plain(X) else nw.from_native(X)[rows].to_native()
+    if is_plain(X):
+        return X[rows]
+    positions = np.arange(*rows.indices(len(X))) if isinstance(rows, slice) else rows
+    return nw.from_native(X)[positions].to_native()
 
 
 def convert_like(X: Table, template: Table) -> Table:

@@ -12,7 +12,15 @@ import pandas as pd
 
 from sklshap._explain.route import NotApplicableError
 from sklshap._explain.trees.ensemble import Cells, Ensemble
-from sklshap._tables import Table, get_column, is_frame, numeric_view, take_rows
+from sklshap._tables import (
+    Table,
+    as_numbers,
+    get_column,
+    is_frame,
+    label_columns,
+    numeric_view,
+    take_rows,
+)
 
 Json = dict[str, Any]
 
@@ -51,6 +59,9 @@ def read(model: Any) -> Ensemble:
     def encode(X: Table) -> Cells:
         with np.errstate(over="ignore"):
             matrix = (numeric_view(X) if categorical or is_frame(X) else X).astype(np.float32)
+        if categorical or is_frame(X):  # CatBoost parses numbers that come as text.
+            for j in np.setdiff1d(np.flatnonzero(label_columns(X)), categorical).astype(int):
+                matrix[:, j] = as_numbers(pd.to_numeric(get_column(X, j), errors="coerce"))
         if decide is None:
             return Cells(matrix)
         # A label's code is the position of a row that has it, among the rows asked about.
