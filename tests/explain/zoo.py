@@ -83,7 +83,7 @@ def _labelled(labels=LEVELS):
 
 def _relabelled(X):
     """The same column with reversed category order and one missing entry."""
-    column = X["x2"].cat.reorder_categories(X["x2"].cat.categories[::-1])
+    column = X["x2"].cat.reorder_categories(list(X["x2"].cat.categories)[::-1])
     return X.assign(x2=column.mask(np.arange(len(X)) == 1))
 
 
