@@ -15,6 +15,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, RepeatedKFold, ShuffleSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from sklshap import AdditivityWarning, Explainer, NoiseProbedEstimator, ShapImportanceTransformer
 
@@ -98,7 +100,9 @@ def test_a_seed_decides_everything_and_the_global_generator_is_untouched():
 def test_workers_give_the_serial_result():
     X, y = numbers()
     serial, parallel = (
-        NoiseProbedEstimator(lightgbm(), n_jobs=n_jobs, random_state=0).fit(X, y)
+        NoiseProbedEstimator(
+            make_pipeline(StandardScaler(), Ridge()), n_jobs=n_jobs, random_state=0
+        ).fit(X, y)
         for n_jobs in (None, 2)
     )
     assert_frame_equal(serial.summary(), parallel.summary())

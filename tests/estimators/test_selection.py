@@ -77,6 +77,18 @@ def test_pure_noise_is_rarely_called_informative(kind):
     assert alarms <= 2
 
 
+def test_noise_probes_score_as_useless_columns_do():
+    probes, useless = [], []
+    for seed in range(10):
+        fitted = selector(Ridge(), seed, n_noise=10).fit(*numbers(n_columns=12, seed=seed))
+        probes.extend(fitted.summary().query("kind == 'noise'")["evidence"])
+        useless.extend(fitted.evidence_[2:])
+    assert np.quantile(probes, [0.5, 0.95]) == pytest.approx(
+        np.quantile(useless, [0.5, 0.95]), abs=0.8
+    )
+    assert max(probes) < 3.5
+
+
 def test_a_pure_interaction_is_found_and_survives_a_correlated_neighbour():
     X, _ = numbers(1000, 5)
     X["c"] = 0.7 * X["a"] + 0.7 * X["c"]
@@ -91,6 +103,13 @@ def test_a_rare_column_is_kept_although_noise_outranks_it():
     fitted.fit(X, 1.5 * X[:, 0] + X[:, 1] + rng.normal(size=1500))
     assert kept(fitted) == {"x0", "x1"}
     assert "x0" not in kept(fitted, rule="probe_rank")
+
+
+def test_a_strong_effect_in_eight_rows_is_evidence():
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((1000, 200)).argsort(axis=0) < 8)
+    y = 5 * X[:, :3].sum(axis=1) + rng.normal(size=1000)
+    assert informative(selector(Ridge()).fit(X, y)) == {"x0", "x1", "x2"}
 
 
 def twins(seed):

@@ -181,7 +181,7 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"copy_correlation must be in [0, 1], got {self.copy_correlation}.")
         for name in ("background_size", "explain_size"):
             size = getattr(self, name)
-            if not (size == "auto" or (isinstance(size, Integral) and size >= 1)):
+            if not (size == "auto" or (isinstance(size, int | np.integer) and size >= 1)):
                 raise ValueError(f'{name} must be "auto" or a positive integer, got {size!r}.')
         check_algorithm(self.algorithm)
         if self.n_jobs is not None and check_scalar(self.n_jobs, "n_jobs", Integral) == 0:

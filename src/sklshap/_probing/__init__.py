@@ -8,5 +8,5 @@ In the order that data flows:
 - `crossfit` fits and explains each fold.
 - `links`, `sample` and `scores` set the values beside the target, and `evidence` and
   `redundancy` test them.
-- `verdicts` and `rules` decide.
+- `verdicts`, `guard` and `rules` decide.
 """

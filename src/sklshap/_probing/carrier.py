@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 
 from sklshap._explain.ownership import column_owners
 from sklshap._probing.models import clone_model
@@ -30,7 +30,7 @@ from sklshap._tables import (
 _MAX_ENCODED_COPY = 256
 
 
-class ProbeCarrier(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class ProbeCarrier(BaseEstimator):
     """Preprocess the real columns as the user's steps do, and append the probes afterwards.
 
     A copy is encoded as its source is, by a second fit of the steps in which it takes the

@@ -1,6 +1,7 @@
 """Fit the model with probes on each fold, and explain the rows that it has not seen."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,9 @@ from sklshap._explain.budget import Plan
 from sklshap._explain.explainer import Explainer
 from sklshap._explain.outputs import raw_output
 from sklshap._probing.fit_params import Params, take_params
-from sklshap._probing.probes import Probes
+from sklshap._probing.models import clone_model
 from sklshap._probing.splits import Split
 from sklshap._probing.training import Training
-from sklshap._probing.wrapping import fit_probed
 from sklshap._tables import take_rows
 
 
@@ -49,20 +49,24 @@ class HeldOut:
 
     def importances(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the mean absolute value of each column, over all rows and within each fold."""
-        weights = np.zeros((self.fold.max() + 1, len(self.rows)))
-        weights[self.fold, np.arange(len(self.rows))] = self.weights
-        sums = weights @ np.abs(self.values).mean(axis=2)
-        return sums.sum(axis=0) / weights.sum(), sums / weights.sum(axis=1, keepdims=True)
+        weights = np.bincount(self.fold, self.weights)
+        sums = np.array(
+            [self.weights[rows] @ np.abs(self.values[rows]).mean(axis=2) for rows in self.folds()]
+        )
+        return sums.sum(axis=0) / weights.sum(), sums / weights[:, None]
+
+    def folds(self) -> list[slice]:
+        """Return the entries of each fold."""
+        return [slice(*ends) for ends in pairwise([0, *np.bincount(self.fold).cumsum()])]
 
 
 @dataclass(frozen=True)
 class FoldJob:
-    """What all folds share. ``data.X`` ends in the probes."""
+    """What all folds share. ``data.X`` ends in the probes, which the model and params expect."""
 
     model: Any
     data: Training
     params: Params
-    probes: Probes
     plan: Plan
 
 
@@ -99,13 +103,13 @@ def _run_fold(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, str]:
     data, plan, (train, test) = job.data, job.plan, split
     X_train, X_test = take_rows(data.X, train), take_rows(data.X, test)
-    params = take_params(job.params, train, len(data.y))
+    model = clone_model(job.model)
     try:
-        model = fit_probed(job.model, X_train, data.y[train], job.probes, params)
+        model.fit(X_train, data.y[train], **take_params(job.params, train, len(data.y)))
     except Exception as error:
         error.add_note(
             f"Raised while sklshap fitted a fold: {len(train)} of the {len(data.y)} rows, "
-            f"with {len(job.probes.sources)} probe columns appended."
+            "with probe columns appended."
         )
         raise
     weights = None if data.weights is None else data.weights[train]

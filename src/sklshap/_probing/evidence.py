@@ -8,7 +8,6 @@ but buried in overfitting.
 
 import numpy as np
 from scipy import special
-from sklearn.utils import gen_batches
 
 from sklshap._probing.sample import Sample
 from sklshap._probing.scores import cross_fit_spread, size_discount, tame, trend_shapes, z_scores
@@ -19,51 +18,51 @@ _SHARES = np.array([0.4, 0.5, 0.1])
 _TRUSTED = 3.0
 # A trend counts only when the column's SHAP values have this correlation with it.
 _LEARNED = 0.2
-_BATCH_CELLS = 2**18
 
 
 def measure_evidence(sample: Sample) -> np.ndarray:
     """Return a z-score for each column and probe. One that the model never uses gets zero."""
-    effects = sample.credited_effects()
-    n_rows, n_columns, n_outputs = effects.shape
-    batch_size = max(1, _BATCH_CELLS // (n_rows * n_outputs))
-    sizes = np.einsum("ijk,ijk->j", effects, effects)
-    used = sizes > 1e-18 * sizes.max()  # Below this, values are rounding errors.
-    trusted = used & _find_trusted(sample, effects, batch_size)
-    gain, output = sample.calibrate(effects[:, trusted].sum(axis=1))
+    n_real, n_columns = sample.probes.n_real, sample.probes.width
+    used, trusted = _screen(sample)
+    gain, output = sample.calibrate(sample.total_effect(trusted[:n_real]))
 
     # A copy is judged as its source is, against what the source's effect leaves unexplained.
     stands_for = np.arange(n_columns)
     stands_for[list(sample.probes.copies)] = list(sample.probes.copies.values())
     evidence = np.zeros(n_columns)
+    errors = tame(sample, sample.targets - sample.link.mean(output))[:, None]
     for in_output in (True, False):
-        chosen = np.flatnonzero(used & (trusted[stands_for] == in_output))
-        for start in range(0, len(chosen), batch_size):
-            columns = chosen[start : start + batch_size]
-            own = gain * effects[:, stands_for[columns]] if in_output else 0
+        for columns in sample.batches(np.flatnonzero(used & (trusted[stands_for] == in_output))):
+            own = gain * sample.effects(stands_for[columns]) if in_output else 0
             residuals = sample.targets[:, None] - sample.link.mean(output[:, None] - own)
-            evidence[columns] = _test(sample, columns, effects[:, columns], tame(sample, residuals))
+            evidence[columns] = _test(sample, columns, tame(sample, residuals), errors)
     return evidence * size_discount(sample)
 
 
-def _find_trusted(sample: Sample, effects: np.ndarray, batch_size: int) -> np.ndarray:
-    """Screen the real columns against the whole model, so that joint effects are seen."""
-    real = effects[:, : sample.probes.n_real]
-    gain, output = sample.calibrate(real.sum(axis=1))
+def _screen(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """Find the columns that are used, and the real ones that clearly help.
+
+    Here each faces the whole model's residual, so that columns which only work together pass.
+    """
+    gain, output = sample.calibrate(sample.total_effect(np.ones(sample.probes.n_real, bool)))
     means = sample.link.mean(output)
     residuals = tame(sample, sample.targets - means)[:, None]
     slopes = gain * sample.link.slope(means)[:, None]
-    trusted = np.zeros(effects.shape[1], dtype=bool)
-    for batch in gen_batches(real.shape[1], batch_size):
-        own = real[:, batch]
-        trusted[batch] = z_scores(sample, own, residuals + slopes * own) > _TRUSTED
-    return trusted
+    sizes, z = np.zeros((2, sample.probes.width))
+    for columns in sample.batches(np.arange(sample.probes.width)):
+        effects = sample.effects(columns)
+        sizes[columns] = np.einsum("ijk,ijk->j", effects, effects)
+        z[columns] = z_scores(sample, effects, residuals + slopes * effects, residuals)
+    used = sizes > 1e-18 * sizes.max()  # Below this, values are rounding errors.
+    is_real = np.arange(len(z)) < sample.probes.n_real
+    return used, is_real & used & (z > _TRUSTED)
 
 
 def _test(
-    sample: Sample, columns: np.ndarray, effects: np.ndarray, residuals: np.ndarray
+    sample: Sample, columns: np.ndarray, residuals: np.ndarray, errors: np.ndarray
 ) -> np.ndarray:
-    direct = z_scores(sample, effects, residuals) / cross_fit_spread(sample)
+    effects = sample.effects(columns)
+    direct = z_scores(sample, effects, residuals, errors) / cross_fit_spread(sample)
     trends = [
         _trend_test(sample, shape, effects, residuals) for shape in trend_shapes(sample, columns)
     ]

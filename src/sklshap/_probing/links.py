@@ -109,8 +109,10 @@ def find_response(model: Any, X: Table, y: np.ndarray) -> Response:
 
 
 def _class_response(model: Any, X: Table, raw: np.ndarray, y: np.ndarray) -> Response:
-    coded = [pd.factorize(labels, sort=True) for labels in y.T]
-    targets = np.hstack([codes[:, None] == np.arange(len(found)) for codes, found in coded])
+    classes = [_classes(model, labels) for labels in y.T]
+    targets = np.hstack(
+        [labels[:, None] == found for labels, found in zip(y.T, classes, strict=True)]
+    )
     n_classes, n_outputs = targets.shape[1], raw.shape[1]
     probabilities = hasattr(model, "predict_proba") and _agree(raw, _probabilities(model, X))
     link = Link("identity" if probabilities else "logit")
@@ -129,11 +131,19 @@ def _class_response(model: Any, X: Table, raw: np.ndarray, y: np.ndarray) -> Res
     if not mixings:
         raise ValueError(f"Cannot match the model's {n_outputs} outputs to {n_classes} classes.")
     if len(mixings) > 1:
-        predicted = pd.Index(coded[0][1]).get_indexer(np.ravel(model.predict(X)))
+        predicted = pd.Index(classes[0]).get_indexer(np.ravel(model.predict(X)))
         mixings.sort(key=lambda mixing: ((raw @ mixing).argmax(axis=1) != predicted).sum())
     # Softmax ignores a shift that all classes share.
     centered = mixings[0] - mixings[0].mean(axis=1, keepdims=True)
     return Response(Link("softmax"), targets.astype(float), centered)
+
+
+def _classes(model: Any, labels: np.ndarray) -> np.ndarray:
+    """Return the distinct labels: sorted, unless the model has an order of its own."""
+    found = np.sort(pd.unique(labels))
+    own = getattr(model, "classes_", None)
+    is_flat = isinstance(own, np.ndarray) and own.shape == found.shape
+    return own if is_flat and set(own) == set(found) else found
 
 
 def _probabilities(model: Any, X: Table) -> np.ndarray:

@@ -60,16 +60,14 @@ class _Web:
     def __init__(self, sample: Sample, columns: list[int]) -> None:
         self.sample = sample
         self.columns = np.array(columns)
-        effects = sample.credited_effects()[:, columns]
+        effects, own_effects = sample.effects(self.columns), sample.own_effects(self.columns)
         is_real = self.columns < sample.probes.n_real
         self.gain, self.output = sample.calibrate(effects[:, is_real].sum(axis=1))
         self.effects = {j: effects[:, i] for i, j in enumerate(columns)}
         # As a regressor, a source's effect must not hold the very noise that its copy is tested on.
-        own_effects = sample.effects()
-        self.own_effects = {j: own_effects[:, j] for j in columns}
+        self.own_effects = {j: own_effects[:, i] for i, j in enumerate(columns)}
         self.bases = {j: _basis(sample.cells[:, j], sample.labelled[j]) for j in columns}
-        fold = sample.held_out.fold
-        self.folds = np.split(np.arange(len(fold)), np.flatnonzero(np.diff(fold)) + 1)
+        self.folds = sample.held_out.folds()
         self.curves: dict[int, np.ndarray] = {}
         trends = np.stack(trend_shapes(sample, self.columns), axis=2)
         self.trends = {j: trends[:, i] for i, j in enumerate(columns)}

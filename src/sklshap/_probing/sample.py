@@ -12,7 +12,9 @@ from sklshap._probing.links import Link, Response
 from sklshap._probing.probes import Probes
 from sklshap._probing.splits import Split
 from sklshap._probing.training import Training
-from sklshap._tables import label_columns, numeric_view, take_rows
+from sklshap._tables import label_columns, numeric_view, take_columns, take_rows
+
+_BATCH_CELLS = 2**19
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,34 @@ class Sample:
     def weights(self) -> np.ndarray:
         return self.held_out.weights
 
-    def effects(self) -> np.ndarray:
-        """Return centered SHAP values, with one output for each column of ``targets``."""
-        values = self.held_out.values
-        effects = (values.reshape(-1, values.shape[2]) @ self.mixing).reshape(*values.shape[:2], -1)
-        effects -= np.tensordot(self.weights, effects, axes=1) / len(effects)
-        return effects
+    @property
+    def n_units(self) -> int:
+        """The number of independent observations."""
+        return len(self.targets) if self.clusters is None else int(self.clusters.max()) + 1
 
-    def credited_effects(self) -> np.ndarray:
-        """Return the effects after giving each source back the credit that its copy took."""
-        effects = self.effects()
+    def batches(self, columns: np.ndarray) -> list[np.ndarray]:
+        """Cut columns into batches, so that the effects of a wide table are never all copied."""
+        return _batches(columns, self.targets.size)
+
+    def own_effects(self, columns: np.ndarray) -> np.ndarray:
+        """Return centered SHAP values, with one output for each column of ``targets``."""
+        return self._mixed(self.held_out.values[:, columns])
+
+    def effects(self, columns: np.ndarray) -> np.ndarray:
+        """Return the same after giving each source back the credit that its copy took."""
+        values = self.held_out.values[:, columns]
         for copy, source in self.probes.copies.items():
-            effects[:, source] += effects[:, copy]
-        return effects
+            values[:, columns == source] += self.held_out.values[:, [copy]]
+        return self._mixed(values)
+
+    def total_effect(self, chosen: np.ndarray) -> np.ndarray:
+        """Return the sum of the effects of the real columns in a mask."""
+        with_copies = np.r_[chosen, [s is not None and chosen[s] for s in self.probes.sources]]
+        return self._mixed(np.einsum("ijk,j->ik", self.held_out.values, with_copies.astype(float)))
+
+    def _mixed(self, values: np.ndarray) -> np.ndarray:
+        effects = np.tensordot(values, self.mixing, axes=1)
+        return effects - np.tensordot(self.weights, effects, axes=1) / len(effects)
 
     def calibrate(self, signal: np.ndarray) -> tuple[float, np.ndarray]:
         """Return the gain that suits a sum of effects, and the calibrated output of each row."""
@@ -92,6 +109,9 @@ def collect_sample(
     """Gather what belongs to the explained rows. ``data.X`` ends in the probes."""
     rows = held_out.rows
     X = take_rows(data.X, rows)
+    cells = np.empty(X.shape, dtype=np.float32)
+    for batch in _batches(np.arange(X.shape[1]), len(rows)):
+        cells[:, batch] = _standardize(numeric_view(take_columns(X, batch)))
     explained = np.zeros(len(data.y), dtype=bool)
     explained[rows] = True
     targets = response.targets[rows]
@@ -105,11 +125,16 @@ def collect_sample(
         targets=targets,
         mixing=response.mixing,
         offsets=offsets - offsets.mean(axis=0),
-        cells=_standardize(numeric_view(X)),
+        cells=cells,
         labelled=label_columns(X),
         clusters=_clusters(rows, data.groups, splits),
         reuse=float(np.mean([explained[train].mean() for train, _ in splits])),
     )
+
+
+def _batches(columns: np.ndarray, cells_per_column: int) -> list[np.ndarray]:
+    size = max(1, _BATCH_CELLS // cells_per_column)
+    return [columns[start : start + size] for start in range(0, len(columns), size)]
 
 
 def _standardize(cells: np.ndarray) -> np.ndarray:
@@ -122,7 +147,7 @@ def _standardize(cells: np.ndarray) -> np.ndarray:
     spreads = np.sqrt(np.einsum("ij,ij->j", cells, cells) / counts)
     cells /= np.where(spreads > 0, spreads, 1)
     cells[~finite] = np.nan
-    return cells.astype(np.float32)
+    return cells
 
 
 def _clusters(rows: np.ndarray, groups: np.ndarray | None, splits: list[Split]) -> Any:

@@ -41,20 +41,30 @@ def _unit(sample: Sample, shapes: np.ndarray) -> np.ndarray:
     return shapes / np.where(spreads > 1e-6, spreads, np.inf)
 
 
-def z_scores(sample: Sample, directions: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+def z_scores(
+    sample: Sample, directions: np.ndarray, residuals: np.ndarray, errors: np.ndarray | None = None
+) -> np.ndarray:
     """Standardize the weighted sum of ``direction * residual`` over rows and outputs.
 
     ``directions`` has shape (rows, tests, outputs) and mean zero. ``residuals`` has the same
-    shape, or one entry on the second axis for all tests.
+    shape, or one entry on the second axis for all tests. ``errors`` is what remains of them
+    once the effect under test is predicted too. Without it, a rare column's own effect counts
+    as noise, and holds its z-score below the root of the number of rows that have it.
     """
-    weights, n_rows = sample.weights, len(directions)
-    residuals = residuals - np.tensordot(weights, residuals, axes=1) / n_rows
-    terms = np.einsum("ijk,ijk->ij", directions, residuals) * weights[:, None]
-    sums = sample.cluster_sums(terms)
-    total, n_units = sums.sum(axis=0), len(sums)
+    weights, n_rows, n_units = sample.weights, len(directions), sample.n_units
     if n_units < 3:
-        return np.zeros(len(total))
-    robust = (np.einsum("ij,ij->j", sums, sums) - total**2 / n_units) * n_units / (n_units - 1)
+        return np.zeros(directions.shape[1])
+
+    def centered(values: np.ndarray) -> np.ndarray:
+        return values - np.tensordot(weights, values, axes=1) / n_rows
+
+    def unit_sums(values: np.ndarray) -> np.ndarray:
+        return sample.cluster_sums(np.einsum("ijk,ijk->ij", directions, values) * weights[:, None])
+
+    residuals = centered(residuals)
+    sums = unit_sums(residuals)
+    total = sums.sum(axis=0)
+    robust = n_units * (sums if errors is None else unit_sums(centered(errors))).var(axis=0, ddof=1)
     # The robust variance collapses when a rare value never meets a rare class. The variance
     # under independence does not, so it serves as a floor.
     residual_variance = np.tensordot(weights, residuals**2, axes=1) / n_rows
@@ -82,5 +92,4 @@ def size_discount(sample: Sample) -> float:
     Given enough rows, almost any real column is significant, however little it helps. Past
     2,000 independent rows a z-score therefore grows as their fourth root, not their square root.
     """
-    n_units = len(sample.targets) if sample.clusters is None else sample.clusters.max() + 1
-    return float(min(1, _FULL_CREDIT_ROWS / n_units) ** 0.25)
+    return float(min(1, _FULL_CREDIT_ROWS / sample.n_units) ** 0.25)

@@ -19,8 +19,8 @@ from sklshap._probing.sample import Sample, collect_sample
 from sklshap._probing.splits import limit_explained, make_splits
 from sklshap._probing.training import Training
 from sklshap._probing.verdicts import Judgement, judge
-from sklshap._probing.wrapping import probed_table
-from sklshap._tables import Table, take_rows
+from sklshap._probing.wrapping import probed_model, probed_params, probed_table
+from sklshap._tables import Table, column_names, take_rows
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,9 @@ def run_study(
     params = route(model, metadata)
     probed = replace(data, X=probed_table(model, data.X, probes, params))
     explained = limit_explained(splits, plan.explain_size, data.weights, rng)
-    job = FoldJob(model, probed, params, probes, plan)
+    labels = column_names(probed.X)
+    params = probed_params(model, params, probes, labels)
+    job = FoldJob(probed_model(model, probes, labels), probed, params, plan)
     held_out, algorithms = cross_fit(job, explained, rng, settings.n_jobs, settings.verbose)
 
     offsets = row_offsets(metadata, len(data.y))

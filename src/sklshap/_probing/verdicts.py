@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from sklshap._probing.guard import guard_accuracy
 from sklshap._probing.redundancy import find_echoes
 from sklshap._probing.sample import Sample
 
@@ -16,10 +17,6 @@ INFORMATIVE, REDUNDANT, NO_EVIDENCE = "informative", "redundant", "no evidence"
 _STRICT = 0.2
 # The least that a column must add to its partners, as a z-score, to be more than their echo.
 _MIN_ADDED = 2.5
-# The accuracy guard tolerates this share of the loss of predicting a constant, and this many
-# standard errors.
-_GUARD_SHARE = 0.002
-_GUARD_ERRORS = 2.0
 
 
 @dataclass(frozen=True)
@@ -52,33 +49,10 @@ def judge(sample: Sample, evidence: np.ndarray, fdr: float) -> Judgement:
     echoes = find_echoes(sample, evidence, passes, threshold)
     verdicts = np.where(passes, INFORMATIVE, NO_EVIDENCE).astype(object)
     verdicts[list(echoes)] = REDUNDANT
-    return Judgement(verdicts, echoes, _guard(sample, evidence[:n_real], passes[:n_real]))
+    return Judgement(verdicts, echoes, guard_accuracy(sample, evidence[:n_real], passes[:n_real]))
 
 
 def _benjamini_hochberg(pvalues: np.ndarray, fdr: float) -> float:
     """Return the p-value up to which columns pass, or -1 if none does."""
     cutoffs = fdr * np.arange(1, len(pvalues) + 1) / len(pvalues)
     return float(cutoffs[np.sort(pvalues) <= cutoffs].max(initial=-1))
-
-
-def _guard(sample: Sample, evidence: np.ndarray, passes: np.ndarray) -> np.ndarray:
-    """Add columns in order of evidence until the held-out loss is that of all columns."""
-    effects = sample.credited_effects()[:, : len(passes)]
-
-    def losses(signal: np.ndarray) -> np.ndarray:
-        return sample.weights * sample.link.loss(sample.calibrate(signal)[1], sample.targets)
-
-    signal = effects[:, passes].sum(axis=1)
-    with_all = losses(effects.sum(axis=1))
-    tolerance = _GUARD_SHARE * losses(np.zeros_like(signal)).sum()
-    excess = sample.cluster_sums(losses(signal) - with_all)
-    kept = passes.copy()
-    if excess.sum() <= max(tolerance, _GUARD_ERRORS * excess.std() * np.sqrt(len(excess))):
-        return kept
-    order = np.argsort(-evidence, kind="stable")
-    for j in order[~passes[order] & (evidence[order] != 0)]:
-        kept[j] = True
-        signal += effects[:, j]
-        if (losses(signal) - with_all).sum() <= tolerance:
-            break
-    return kept

@@ -39,20 +39,17 @@ def probed_model(model: Any, probes: Probes, labels: list[Any] | None) -> Any:
     return model.set_params(**changes) if changes else model
 
 
-def fit_probed(model: Any, X: Table, y: Any, probes: Probes, params: Params) -> Any:
-    """Fit a clone on a table that ends in ``probes``. ``params`` know only the real columns."""
-    labels = column_names(X)
-    if not _has_pipeline(model):
-        other_draws = replace(probes, seed=probes.seed + 1)
-        extend = partial(probed_table, model, probes=other_draws, params=params)
-        params = {
-            **params,
-            **extend_settings(params, probes, labels),
-            **_map_validation_tables(params, _VALIDATION_TABLES, extend, probes),
-        }
-    model = probed_model(model, probes, labels)
-    model.fit(X, y, **params)
-    return model
+def probed_params(model: Any, params: Params, probes: Probes, labels: list[Any] | None) -> Params:
+    """Extend the arguments of ``fit`` to the probes. A Pipeline does so itself, once it encodes."""
+    if not params or _has_pipeline(model):
+        return params
+    other_draws = replace(probes, seed=probes.seed + 1)
+    extend = partial(probed_table, model, probes=other_draws, params=params)
+    return {
+        **params,
+        **extend_settings(params, probes, labels),
+        **_map_validation_tables(params, _VALIDATION_TABLES, extend, probes),
+    }
 
 
 def _has_pipeline(model: Any) -> bool:
@@ -95,6 +92,8 @@ class ProbedPipeline(Pipeline):
     names they expect. Fitting replaces them with a `ProbeCarrier` and the final model.
     """
 
+    steps: list[tuple[str, Any]]
+
     def __init__(
         self,
         steps: list[tuple[str, Any]],
@@ -128,7 +127,10 @@ class ProbedPipeline(Pipeline):
             final_params.update(_map_validation_tables(final_params, raw, encode, probes))
             carriers.append((name, carrier))
             probes = carrier.probes_
-        self.steps = [*carriers, (final_name, fit_probed(final, X, y, probes, final_params))]
+        labels = column_names(X)
+        fitted = probed_model(final, probes, labels)
+        fitted.fit(X, y, **probed_params(final, final_params, probes, labels))
+        self.steps = [*carriers, (final_name, fitted)]
         return self
 
 
