@@ -11,11 +11,12 @@ import argparse
 import itertools
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from selection_methods import MODELS, SELECTORS, make_model
+from selection_methods import MODELS, SELECTORS, make_model, sklshap
 from selection_scenarios import SCENARIOS, scenario
 
 
@@ -65,13 +66,29 @@ def table(args):
         print(cells["cpu_seconds"].median().unstack().round(2).to_string(na_rep=""))
 
 
+def reorder(args):
+    """Count the columns whose selection changes with the column order, and with the seed."""
+    for name, model in itertools.product(args.scenarios, args.models):
+        changes = []
+        for seed in range(args.seeds):
+            problem = scenario(name, seed)
+            backward = replace(problem, X=problem.X.iloc[:, ::-1])
+            first, *others = (
+                set(sklshap(case, make_model(model, case.task, state), state)["sklshap evidence"])
+                for case, state in ((problem, seed), (backward, seed), (problem, seed + 1000))
+            )
+            changes.append([len(first ^ other) for other in others])
+        by_order, by_seed = np.mean(changes, axis=0)
+        print(f"{name}, {model}: {by_order:.2f} columns by order, {by_seed:.2f} by seed")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("action", choices=["run", "table"])
-    parser.add_argument("results", type=Path)
+    parser.add_argument("action", choices=["run", "table", "reorder"])
+    parser.add_argument("results", type=Path, nargs="?", default=Path("results.jsonl"))
     parser.add_argument("--selectors", nargs="+", choices=SELECTORS, default=["sklshap"])
     parser.add_argument("--models", nargs="+", choices=MODELS, default=["small_lightgbm"])
     parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
-    {"run": run, "table": table}[arguments.action](arguments)
+    {"run": run, "table": table, "reorder": reorder}[arguments.action](arguments)
