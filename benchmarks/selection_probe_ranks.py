@@ -74,7 +74,6 @@ def probe_ranks(model, X, y, n_rows, n_seeds):
         probes = table[table["kind"] == kind]
         row[f"{kind}_rank"] = f"{probes['rank_min'].min()} to {probes['rank_max'].max()}"
         row[f"{kind}_share"] = round(probes["importance"].mean() / table["importance"].sum(), 3)
-    row["copy_informative"] = table.loc["copy_0", "informative_frequency"]
     row["violations"] = sum(fit[0].additivity_violations_ for fit in fits)
     return {**row, **auc, "algorithm": fits[0][0].algorithm_}
 

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 
 from sklshap import NoiseProbedEstimator, ShapImportanceTransformer
+from sklshap._probing import probes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -78,15 +79,15 @@ def test_pure_noise_is_rarely_called_informative(kind):
 
 
 def test_noise_probes_score_as_useless_columns_do():
-    probes, useless = [], []
+    noise, useless = [], []
     for seed in range(10):
         fitted = selector(Ridge(), seed, n_noise=10).fit(*numbers(n_columns=12, seed=seed))
-        probes.extend(fitted.summary().query("kind == 'noise'")["evidence"])
+        noise.extend(fitted.summary().query("kind == 'noise'")["evidence"])
         useless.extend(fitted.evidence_[2:])
-    assert np.quantile(probes, [0.5, 0.95]) == pytest.approx(
+    assert np.quantile(noise, [0.5, 0.95]) == pytest.approx(
         np.quantile(useless, [0.5, 0.95]), abs=0.8
     )
-    assert max(probes) < 3.5
+    assert max(noise) < 3.5
 
 
 def test_a_pure_interaction_is_found_and_survives_a_correlated_neighbour():
@@ -147,6 +148,20 @@ def test_exactly_one_of_identical_columns_stays(model, n_twins):
 def test_a_perfect_copy_probe_does_not_oust_its_source():
     fitted = selector(lightgbm(colsample_bytree=0.5), copy_correlation=1).fit(*numbers())
     assert informative(fitted) == {"a", "b"}
+
+
+def test_a_column_must_add_more_than_the_copy_probe_seems_to(monkeypatch):
+    X, y = numbers(n_columns=3)
+    X["c"] = 0.8 * X["b"] + 0.6 * X["c"]
+    y = y + 0.4 * X["c"]
+    assert informative(selector(Ridge()).fit(X, y)) == {"a", "b", "c"}
+    # A copy that leaks the target seems to add a great deal.
+    monkeypatch.setattr(probes, "_blur", lambda values, *_: _ranked_like(values, 2 * values + y))
+    assert informative(selector(Ridge()).fit(X, y)) < {"a", "b", "c"}
+
+
+def _ranked_like(values, other):
+    return values.argsort()[np.asarray(other).argsort().argsort()]
 
 
 def test_labels_and_their_codes_echo_each_other():

@@ -32,14 +32,17 @@ def find_echoes(
     """Map each redundant candidate to the column that it echoes most.
 
     The weakest column goes first and the rest are tested again, so the last of several twins
-    always stays. A probe is judged last and is nobody's partner: it cannot oust its source.
+    always stays. A copy probe is nobody's partner, so it cannot oust its source. It is known
+    to add nothing, so whatever it seems to add, a real column must add more.
     """
     copies = {j: source for j, source in sample.probes.copies.items() if candidates[j]}
     real = np.flatnonzero(candidates[: sample.probes.n_real]).tolist()
-    if len(real) < 2 and not copies:
-        return {}
+    if len(real) < 2:
+        return copies
     web = _Web(sample, sorted({*real, *copies, *copies.values()}))
     kept = set(real)
+    seeming = np.array([web.test(j, kept | {source}).strength for j, source in copies.items()])
+    threshold = seeming.max(where=np.isfinite(seeming), initial=threshold)
     findings = {j: web.test(j, kept) for j in real}
     while kept:
         weakest = min(kept, key=lambda j: (findings[j].strength, evidence[j], -j))
@@ -47,11 +50,7 @@ def find_echoes(
             break
         kept.remove(weakest)
         findings.update({j: web.test(j, kept) for j in kept if weakest in findings[j].partners})
-    echoes = {j: web.closest(j, kept) for j in real if j not in kept}
-    for j, source in copies.items():
-        if web.test(j, kept | {source}).strength < threshold:
-            echoes[j] = web.closest(j, kept | {source})
-    return echoes
+    return {j: web.closest(j, kept) for j in real if j not in kept} | copies
 
 
 class _Web:
