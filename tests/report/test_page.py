@@ -96,6 +96,8 @@ def test_nothing_sticks_out_sideways(page, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    spilling = "cells => cells.filter(cell => cell.scrollWidth > cell.clientWidth + 1).length"
+    assert page.locator(".scroll th, .scroll td").evaluate_all(spilling) == 0
     assert (
         min(page.evaluate("[...document.images].map(image => image.width)")) > min(width, 470) - 40
     )

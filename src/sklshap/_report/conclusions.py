@@ -7,7 +7,7 @@ import pandas as pd
 from sklshap._probing.verdicts import NO_EVIDENCE, REDUNDANT
 from sklshap._report.checks.partners import credit_groups
 from sklshap._report.checks.result import Check
-from sklshap._report.wording import abridged, counted, listing
+from sklshap._report.wording import counted, group_titles, listing
 
 YES, IN_GROUP, NO = "yes", "in a group", "no"
 _COLUMNS = ["importance", "rank_min", "rank_max", "evidence", "verdict"]
@@ -55,16 +55,12 @@ def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
         return ["No feature can be reported as important.", *(check.message for check in failed)]
     sentences = []
     if names := features.index[features["report"] == YES].tolist():
+        order, each = (", most important first", "Each") if len(names) > 1 else ("", "It")
         sentences.append(
-            f"Can be reported, most important first: {listing(names, 10)}. "
-            f"{'Each' if len(names) > 1 else 'It'} helps to predict rows that the model "
-            "has not seen."
+            f"Can be reported{order}: {listing(names, 10)}. {each} helps to predict rows that the "
+            "model has not seen."
         )
-    groups = [
-        " + ".join(abridged(members.index.tolist(), 4))
-        for _, members in features[features["report"] == IN_GROUP].groupby("group", sort=False)
-    ]
-    if groups:
+    if groups := list(group_titles(features["group"]).values()):
         more = f"; and {counted(len(groups) - 4, 'more group')}" if len(groups) > 4 else ""
         sentences.append(
             f"Can be reported only as a group: {'; '.join(groups[:4])}{more}. Within a group the "

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import pandas as pd
+
 
 def abridged(names: Sequence[str], at_most: int) -> list[str]:
     """Replace the end of a long list by its count."""
@@ -14,6 +16,14 @@ def listing(names: Sequence[str], at_most: int = 8) -> str:
     """Join names as "a, b and c", or as "a, b and 12 more"."""
     *others, last = abridged(names, at_most)
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def group_titles(groups: pd.Series) -> dict[str, str]:
+    """Spell out each group as "a + b", given the group of each feature."""
+    members: dict[str, list[str]] = {}
+    for name, group in groups.dropna().items():
+        members.setdefault(group, []).append(name)
+    return {group: " + ".join(abridged(names, 4)) for group, names in members.items()}
 
 
 def counted(count: int, noun: str) -> str:

@@ -77,7 +77,8 @@ def _name_points(ax: Axes, points: pd.DataFrame, named: np.ndarray) -> None:
     """Put each name in the first free place beside its point."""
     ax.figure.figure.draw_without_rendering()  # Sizes on the page are known only after layout.
     radius = 3 * ax.figure.dpi / 72
-    taken = [Bbox([xy - radius, xy + radius]) for xy in ax.transData.transform(points.to_numpy())]
+    taken: list[Bbox] = []
+    markers = [Bbox([xy - radius, xy + radius]) for xy in ax.transData.transform(points.to_numpy())]
     labels = shorten(points.index[named], 24)
     for label, xy in zip(labels, points.to_numpy()[named], strict=True):
         text = ax.annotate(
@@ -93,9 +94,9 @@ def _name_points(ax: Axes, points: pd.DataFrame, named: np.ndarray) -> None:
         )
         for place in _LABEL_PLACES:
             text.update(place)
-            text.get_window_extent()  # Moves the text, but measures it with its line.
-            box = Text.get_window_extent(text)
-            if box.count_overlaps(taken) == 0 and ax.bbox.count_contains(box.corners()) == 4:
+            with_line, box = text.get_window_extent(), Text.get_window_extent(text)
+            is_free = not box.count_overlaps(markers) and not with_line.count_overlaps(taken)
+            if is_free and ax.bbox.count_contains(box.corners()) == 4:
                 taken.append(box)
                 break
         else:

@@ -56,7 +56,7 @@ def check_background(fitted: ProbedBase, refitter: Refitter, leading: Sequence[s
         ranking = "the ranking holds" if shifts[used].holds else str(shifts[used])
         message = (
             f"The background has {counted(used, 'row')}. Set against one of {largest:,}, single "
-            f"SHAP values are off by {distance:.0%} of their typical size, and {ranking}."
+            f"SHAP values are off by {distance:.1%} of their typical size, and {ranking}."
         )
         if status == "pass" and used < MIN_ROWS:
             status = "warn"

@@ -7,7 +7,7 @@ import pandas as pd
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
 from sklshap._report.refits import Change, Refit, Refitter
-from sklshap._report.wording import listing
+from sklshap._report.wording import group_titles, listing
 
 HALVES = {"one half": (0, 0.5), "other half": (0.5, 1)}
 PARTS = {"an eighth": (0, 0.125), "a quarter": (0, 0.25), **HALVES}
@@ -25,7 +25,7 @@ def check_training_size(refitter: Refitter, leading: Sequence[str], groups: pd.S
     refusals = [str(outcomes[name]).partition("\n")[0] for name in HALVES if name not in refits]
     whole = refits["all"] = refitter.intact
     importances = pd.DataFrame({name: refit.importances for name, refit in refits.items()})
-    groups = groups.mask(groups.duplicated(keep=False), "the group of " + groups)
+    groups = groups.map(group_titles(groups))
     merged, leading = importances.groupby(groups).sum(), groups[list(leading)].unique().tolist()
     shifts = {name: shift(merged["all"], merged[name], leading) for name in refits}
     table = pd.DataFrame(
