@@ -19,7 +19,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor, RegressorChain
-from sklearn.naive_bayes import CategoricalNB, MultinomialNB
+from sklearn.naive_bayes import BernoulliNB, CategoricalNB, MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -191,7 +191,13 @@ def test_any_model_finds_the_signal(model, target):
 
 
 @pytest.mark.parametrize(
-    "model", [MultinomialNB(), CategoricalNB(), make_pipeline(SimpleImputer(), MultinomialNB())]
+    "model",
+    [
+        MultinomialNB(),
+        BernoulliNB(),
+        CategoricalNB(),
+        make_pipeline(SimpleImputer(), MultinomialNB()),
+    ],
 )
 def test_models_that_demand_counts_get_counts(model):
     rng = np.random.default_rng(0)
@@ -199,3 +205,4 @@ def test_models_that_demand_counts_get_counts(model):
     X = rng.binomial(3, np.c_[0.2 + 0.6 * y, 0.8 - 0.6 * y, np.full(400, 0.5)])
     fitted = NoiseProbedEstimator(model, **CHEAP).fit(X, y)
     assert informative(fitted) == {"x0", "x1"}
+    assert fitted.probe_importances_["noise_0"] > 0

@@ -147,6 +147,6 @@ class _Coding:
     def encode(self, column: pd.Series, scale: NoiseScale) -> pd.Series:
         scores = (self._numbers(column) - self.mean) / self.spread
         if scale.non_negative:
-            # Folding at zero would break a copy's likeness to its source, so lift it clear.
+            # Cutting at zero would break a copy's likeness to its source, so lift it clear.
             scale = replace(scale, center=max(scale.center, -self.lowest * scale.spread))
         return scale.place(np.where(np.isfinite(scores), scores, 0))

@@ -129,7 +129,10 @@ def _class_response(model: Any, X: Table, raw: np.ndarray, y: np.ndarray) -> Res
 
     mixings = [m for m in (np.eye(n_classes), _one_versus_one(n_classes)) if len(m) == n_outputs]
     if not mixings:
-        raise ValueError(f"Cannot match the model's {n_outputs} outputs to {n_classes} classes.")
+        raise ValueError(
+            f"The model gives {n_outputs} outputs for {n_classes} classes. A classifier needs "
+            "decision_function or predict_proba to be explained."
+        )
     if len(mixings) > 1:
         predicted = pd.Index(classes[0]).get_indexer(np.ravel(model.predict(X)))
         mixings.sort(key=lambda mixing: ((raw @ mixing).argmax(axis=1) != predicted).sum())
@@ -142,8 +145,9 @@ def _classes(model: Any, labels: np.ndarray) -> np.ndarray:
     """Return the distinct labels: sorted, unless the model has an order of its own."""
     found = np.sort(pd.unique(labels))
     own = getattr(model, "classes_", None)
-    is_flat = isinstance(own, np.ndarray) and own.shape == found.shape
-    return own if is_flat and set(own) == set(found) else found
+    if isinstance(own, np.ndarray) and own.shape == found.shape and set(own) == set(found):
+        return own
+    return found
 
 
 def _probabilities(model: Any, X: Table) -> np.ndarray:

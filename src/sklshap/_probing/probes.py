@@ -37,7 +37,7 @@ class NoiseScale:
             draws = draws.clip(-1.5, 1.5)  # So that no level is too rare to be seen in training.
         values = self.center + self.spread * draws
         if self.non_negative:
-            values = np.abs(values)
+            values = np.maximum(values, 0)
         return pd.Series(values.round().astype(np.int64) if self.whole else values)
 
 
