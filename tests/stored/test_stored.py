@@ -1,0 +1,22 @@
+"""What each release stored must open whole, and give the results that it gave then."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from stored.subject import results
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_stored_estimators_give_their_stored_results(release):
+    stem = Path(__file__).parent / release
+    fits = pickle.loads(Path(f"{stem}.pickle").read_bytes())
+    for fit, expected in zip(fits, json.loads(Path(f"{stem}.json").read_text()), strict=True):
+        found = results(fit)
+        assert found["words"] == expected["words"]
+        np.testing.assert_allclose(found["numbers"], expected["numbers"], rtol=1e-9, atol=1e-12)
+
+    selector = fits[1].set_params(rule="minimal", fdr=0.05)
+    assert selector.get_feature_names_out().tolist() == ["a", "b"]
