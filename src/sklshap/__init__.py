@@ -1,5 +1,8 @@
 """SHAP feature importances that you can trust, inside scikit-learn."""
 
+from importlib import import_module
+from types import ModuleType
+
 from sklshap._estimators import (
     NoiseProbedEstimator,
     ShapImportanceTransformer,
@@ -19,3 +22,10 @@ __all__ = [
     "seed_stability",
     "summarize_fits",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import the submodules on first use."""
+    if name in ("groundtruth", "inspection", "plots"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -179,6 +179,12 @@ def test_unfitted_model(name, data):
         Explainer(MODELS[name](), data[0])
 
 
+def test_a_boosters_own_container_is_refused(data):
+    rows = xgboost.DMatrix(*data)
+    with pytest.raises(TypeError, match="table that it was made from"):
+        Explainer(xgboost.train({"nthread": 1}, rows, 2), rows)
+
+
 def test_binary_forest_explains_both_classes(data):
     X, y = data
     values = Explainer(RandomForestClassifier(3, random_state=0).fit(X, y > 0), X)(X).values
@@ -187,7 +193,7 @@ def test_binary_forest_explains_both_classes(data):
 
 
 def test_import_is_light():
-    code = "import sys, sklshap; print(*sys.modules)"
+    code = "import sys, sklshap; print(*sys.modules); sklshap.inspection.ablation_importance"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"shap", "numba", "matplotlib", "jinja2", "xgboost", "lightgbm", "catboost"}
     assert not heavy & set(loaded)

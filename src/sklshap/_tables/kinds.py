@@ -23,6 +23,8 @@ def as_table(X: Any, name: str = "X") -> Table:
     """Validate ``X``, leaving its cells for the model to judge."""
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a lazy frame. Call .collect() on it first.")
+    if type(X).__name__ in ("DMatrix", "QuantileDMatrix", "Dataset", "Pool"):
+        raise TypeError(f"{name} is a {type(X).__name__}. Pass the table that it was made from.")
     if not is_frame(X):
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Keeps the numbers among the strings as numbers.
