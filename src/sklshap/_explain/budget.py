@@ -117,7 +117,7 @@ def _prediction_cost(model: Any, n_columns: int) -> float:
     if hasattr(model, "tree_"):
         return 8.0 * model.tree_.max_depth
     if library_of(model) == "catboost":
-        return 2000 + 10.0 * model.tree_count_
+        return 1000 + 3.0 * model.tree_count_
     if library_of(model) != "sklearn" or hasattr(model, "n_trees_per_iteration_"):
         return 40.0 * (getattr(model, "n_estimators", None) or getattr(model, "n_iter_", 100))
     for name in ("estimators_", "calibrated_classifiers_", "regressor_", "estimator_", "estimator"):
