@@ -18,9 +18,9 @@ from workloads import MODELS, synthetic
 from sklshap import Explainer, NoiseProbedEstimator
 
 IMPORT = """
-import time, pandas, sklearn.ensemble
+import time, pandas, {}
 start = time.perf_counter()
-import sklshap
+{}
 print(time.perf_counter() - start)
 """
 FOREST = """
@@ -73,7 +73,12 @@ def start_up():
         command = [sys.executable, "-c", code]
         return float(subprocess.check_output(command, env=os.environ | environment))
 
-    print(f"import sklshap adds {min(run(IMPORT) for _ in range(3)):.2f} s")
+    for before, statement in [
+        ("sklearn", "import sklshap"),
+        ("sklearn.ensemble", "from sklshap import ShapImportanceTransformer"),
+    ]:
+        seconds = min(run(IMPORT.format(before, statement)) for _ in range(3))
+        print(f"After {before} and pandas, `{statement}` adds {seconds:.3f} s")
     with tempfile.TemporaryDirectory() as cache:
         first, later = (run(FOREST, NUMBA_CACHE_DIR=cache) for _ in range(2))
     print(f"First explanation {first:.1f} s; in a later process {later:.1f} s")

@@ -1,17 +1,18 @@
 """SHAP feature importances that you can trust, inside scikit-learn."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from sklshap._estimators import (
-    NoiseProbedEstimator,
-    ShapImportanceTransformer,
-    seed_stability,
-    summarize_fits,
-)
-from sklshap._explain.audit import AdditivityWarning
-from sklshap._explain.explainer import Explainer
-from sklshap._report import ImportanceReport
+if TYPE_CHECKING:
+    from sklshap._estimators import (
+        NoiseProbedEstimator,
+        ShapImportanceTransformer,
+        seed_stability,
+        summarize_fits,
+    )
+    from sklshap._explain.audit import AdditivityWarning
+    from sklshap._explain.explainer import Explainer
+    from sklshap._report import ImportanceReport
 
 __all__ = [
     "AdditivityWarning",
@@ -22,10 +23,22 @@ __all__ = [
     "seed_stability",
     "summarize_fits",
 ]
+_SUBMODULES = ("groundtruth", "inspection", "plots")
+_HOMES = {
+    "AdditivityWarning": "_explain.audit",
+    "Explainer": "_explain.explainer",
+    "ImportanceReport": "_report",
+}
 
 
-def __getattr__(name: str) -> ModuleType:
-    """Import the submodules on first use."""
-    if name in ("groundtruth", "inspection", "plots"):
+def __getattr__(name: str) -> Any:
+    """Import each name on first use, since most of them pull in much of scikit-learn."""
+    if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
+    if name in __all__:
+        return getattr(import_module(f"{__name__}.{_HOMES.get(name, '_estimators')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -193,7 +193,7 @@ def test_binary_forest_explains_both_classes(data):
 
 
 def test_import_is_light():
-    code = "import sys, sklshap; print(*sys.modules); sklshap.inspection.ablation_importance"
+    code = "import sys, sklshap; from sklshap import *; sklshap.inspection; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"shap", "numba", "matplotlib", "jinja2", "xgboost", "lightgbm", "catboost"}
     assert not heavy & set(loaded)
