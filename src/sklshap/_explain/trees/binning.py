@@ -3,7 +3,8 @@
 import numpy as np
 
 from sklshap._explain.trees.ensemble import Cells, Ensemble
-from sklshap._explain.trees.kernels.bins import find_bins
+from sklshap._explain.trees.kernels.bins import EDGE_GROUP, find_bins
+from sklshap._explain.trees.kernels.lanes import LANES
 from sklshap._explain.trees.kernels.layout import Nodes, Rows
 
 _SLAB_CELLS = 2**16
@@ -46,10 +47,14 @@ class Binning:
             ]
         )
         keys, positions = np.unique(keys, return_inverse=True)
-        self._edges = values[keys % len(values)]
-        self._starts = np.searchsorted(keys, np.arange(len(self.columns) + 1) * len(values))
+        firsts = np.searchsorted(keys, np.arange(len(self.columns) + 1) * len(values))
+        counts = np.diff(firsts)
+        self._starts = np.append(0, np.cumsum(-(-counts // EDGE_GROUP) * EDGE_GROUP))
+        self._edges = np.full(self._starts[-1], np.inf)
+        shifts = np.repeat(self._starts[:-1] - firsts[:-1], counts)
+        self._edges[np.arange(len(keys)) + shifts] = values[keys % len(values)]
         high = np.zeros_like(column)
-        high[numeric] = positions[: len(numeric)] - self._starts[column[numeric]] + 1
+        high[numeric] = positions[: len(numeric)] - firsts[column[numeric]] + 1
 
         offsets = np.repeat(ensemble.roots, ensemble.sizes)
         self.uses = uses[self.columns]
@@ -73,10 +78,11 @@ class Binning:
         n_bins = [*np.diff(self._starts), *(len(values) for values, _ in categorical.values())]
         dtype = np.uint16 if max(n_bins, default=0) < 2**16 - 2 else np.uint32
         bins = np.empty(matrix.shape[::-1], dtype=dtype)
+        eighths = self._edges[LANES - 1 :: LANES].copy()
         step = max(_SLAB_CELLS // len(matrix), 8)
         for j in range(0, len(bins), step):
             slab = np.array(matrix[:, j : j + step].T, dtype=float, order="C")
-            find_bins(slab, self._edges, self._starts[j:], bins[j : j + step])
+            find_bins(slab, self._edges, eighths, self._starts[j:], bins[j : j + step])
 
         tables = [np.zeros(0, dtype=bool)]
         starts = np.zeros(self._sets.max(initial=-1) + 1, dtype=np.int64)

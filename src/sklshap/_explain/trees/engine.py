@@ -10,13 +10,14 @@ from sklshap._explain.trees.binning import Binning
 from sklshap._explain.trees.ensemble import Ensemble
 from sklshap._explain.trees.kernels import layout, rowwise, walk
 from sklshap._explain.trees.kernels.lanes import LANES
-from sklshap._explain.trees.kernels.layout import Rows
+from sklshap._explain.trees.kernels.layout import Rows, Totals
 from sklshap._explain.trees.kernels.totals import copy_out
 from sklshap._tables import Table, stack_rows, take_rows
 
 _BLOCK_ROWS = 32_768
 _BLOCK_CELLS = 2**22
 _TASKS = 4
+_BUSY_SLOTS = 16
 _NODE_ROWS_PER_CALL = 2 * 10**8
 """Python sees Ctrl-C only between kernel calls."""
 
@@ -106,6 +107,8 @@ class _Game:
         n_groups = ensemble.n_outputs // width
         per_group = -(-len(used) * width // LANES) * LANES
         self.n_slots = n_groups * per_group
+        n_busy = per_group if per_group <= 2 * _BUSY_SLOTS or width > 2 else _BUSY_SLOTS
+        self._is_busy = np.tile(np.arange(per_group) < n_busy, n_groups)
         self._first_slots = ensemble.outputs.astype(np.int64) * per_group
         group, rank, output = np.indices((n_groups, len(used), width)).reshape(3, -1)
         self._slots = group * per_group + rank * width + output
@@ -123,7 +126,7 @@ class _Game:
         self, rows: Rows, trees: np.ndarray, out: np.ndarray, abandoned: Callable[[], bool]
     ) -> np.ndarray:
         """Write the values of ``trees`` to ``out``; return each tree's background mean."""
-        totals = layout.aligned_zeros(self.n_slots * rows.n_explained)
+        totals = layout.blank_totals(self._is_busy, rows.n_explained)
         means = np.zeros((len(self._roots), self._nodes.value.shape[1]))
         # Rough nanoseconds: a pair visits few nodes of a large tree, masks visit them all.
         sizes, n_background = self._sizes[trees], rows.bins.shape[1] - rows.n_explained
@@ -141,7 +144,7 @@ class _Game:
         return means[trees]
 
     def _by_masks(
-        self, rows: Rows, trees: np.ndarray, totals: np.ndarray, means: np.ndarray
+        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
     ) -> Iterator[None]:
         if not len(trees):
             return
@@ -165,7 +168,7 @@ class _Game:
             yield
 
     def _by_pairs(
-        self, rows: Rows, trees: np.ndarray, totals: np.ndarray, means: np.ndarray
+        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
     ) -> Iterator[None]:
         for tree in trees:
             root, first_slot = self._roots[tree], self._first_slots[tree]

@@ -105,6 +105,18 @@ def spread(typer: Any, bits: Any, value: Any) -> Any:
 
 
 @intrinsic
+def count_below(typer: Any, vector: Any, value: Any) -> Any:
+    """Count the lanes that are less than ``value``; none is less than NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        below = builder.fcmp_ordered("<", args[0], _broadcast(builder, args[1], LANES))
+        bits = builder.bitcast(below, ir.IntType(LANES))
+        return builder.ctpop(builder.zext(bits, ir.IntType(WORD)))
+
+    return types.int64(_vector, types.float64), emit
+
+
+@intrinsic
 def disjoint(typer: Any, masks: Any, start: Any, mask: Any) -> Any:
     """Return one bit for each of 64 uint16 ``masks``: set if it shares none with ``mask``."""
 

@@ -44,6 +44,19 @@ class Rows(NamedTuple):
     category_start: np.ndarray
 
 
+class Totals(NamedTuple):
+    """Each row's sum for each *slot*, that is, for each player and output.
+
+    A row's slot is at ``starts[slot] + row * steps[slot]``. Slots come in chunks of eight.
+    The most used ones lie side by side within a row, so that one vector addition serves a
+    chunk. A table seldom has two of the others, so each of those keeps its rows together.
+    """
+
+    sums: np.ndarray
+    starts: np.ndarray
+    steps: np.ndarray
+
+
 class LeafScratch(NamedTuple):
     """For the values of one leaf."""
 
@@ -85,6 +98,7 @@ class Queue(NamedTuple):
     """Per chunk of the totals."""
     pool: np.ndarray
     targets: np.ndarray
+    column: np.ndarray
 
 
 class Stage(NamedTuple):
@@ -93,7 +107,7 @@ class Stage(NamedTuple):
     slots: np.ndarray
     """The first slot of the player at each place, or -1."""
     sums: np.ndarray
-    """Per output, laid out like the totals."""
+    """Per output, shaped ``(chunks, rows, 8)`` and flattened."""
     entries: np.ndarray
 
 
@@ -102,6 +116,14 @@ def aligned_zeros(size: int) -> np.ndarray:
     memory = np.zeros(size + LANES)
     skip = -memory.ctypes.data // 8 % LANES
     return memory[skip : skip + size]
+
+
+def blank_totals(is_busy: np.ndarray, n_rows: int) -> Totals:
+    """Lay out totals, given for each slot whether its chunk is much used."""
+    slots = np.arange(len(is_busy))
+    lanes = np.where(is_busy, slots % LANES, 0)
+    starts = (slots - lanes) * n_rows + lanes
+    return Totals(aligned_zeros(len(slots) * n_rows), starts, np.where(is_busy, LANES, 1))
 
 
 def _integers(*shape: int) -> np.ndarray:
@@ -142,6 +164,7 @@ def allocate(
         last_piece=np.full(n_chunks, -1),
         pool=aligned_zeros(min(32 * n_explained, 1 << 18) * LANES),
         targets=_integers(n_slots),
+        column=np.zeros(max(n_explained, 1 << MAX_KEY_BITS)),
     )
     stage = Stage(
         slots=np.full(n_places, -1),

@@ -3,9 +3,7 @@
 import numpy as np
 
 from sklshap._explain.jit import helper, kernel
-from sklshap._explain.trees.kernels.lanes import LANES
-from sklshap._explain.trees.kernels.layout import Nodes, Rows
-from sklshap._explain.trees.kernels.totals import slot_start
+from sklshap._explain.trees.kernels.layout import Nodes, Rows, Totals
 
 _UNDECIDED, _EXPLAINED, _BACKGROUND = 0, 1, 2
 
@@ -45,7 +43,7 @@ def explain_pairs(
     path: np.ndarray,
     sides: np.ndarray,
     weights: np.ndarray,
-    totals: np.ndarray,
+    totals: Totals,
 ) -> None:
     """Add one tree's values for one row, pairing it with each background row in turn.
 
@@ -85,7 +83,8 @@ def explain_pairs(
             for player in path[:length]:
                 share = weights[length] / (n_own if sides[player] == _EXPLAINED else n_own - length)
                 for k in range(width):
-                    at = slot_start(first_slot + player * width + k, rows.n_explained)
-                    totals[at + explained * LANES] += share * nodes.value[node, k]
+                    slot = first_slot + player * width + k
+                    at = totals.starts[slot] + explained * totals.steps[slot]
+                    totals.sums[at] += share * nodes.value[node, k]
         for k in range(length):
             sides[path[k]] = _UNDECIDED

@@ -1,22 +1,13 @@
-"""Add the units' tables to each row's totals.
-
-A *slot* is one player and output. Totals are laid out as ``(chunks, rows, 8)``, so that
-eight slots of a row take one vector addition. The most used players share the first chunks.
-"""
+"""Add the units' tables to each row's totals."""
 
 import numpy as np
 
 from sklshap._explain.jit import helper, kernel
 from sklshap._explain.trees.kernels.lanes import LANES, add, load, padded, spread, store
-from sklshap._explain.trees.kernels.layout import Queue, Stage, UnitScratch
+from sklshap._explain.trees.kernels.layout import Queue, Stage, Totals, UnitScratch
 
 _ROWS_IN_CACHE = 2048
-
-
-@helper
-def slot_start(slot: int, n_rows: int) -> int:
-    """Return where the totals keep the first row's ``slot``."""
-    return (slot >> 3) * n_rows * LANES + (slot & 7)
+_ROWS_PER_COPY = 64
 
 
 @helper
@@ -25,7 +16,7 @@ def stage_table(
     addressed: bool,
     n_places: int,
     first_slot: int,
-    totals: np.ndarray,
+    totals: Totals,
     unit: UnitScratch,
     stage: Stage,
 ) -> None:
@@ -52,16 +43,17 @@ def stage_table(
 
 
 @helper
-def release_place(place: int, n_rows: int, totals: np.ndarray, stage: Stage) -> None:
+def release_place(place: int, n_rows: int, totals: Totals, stage: Stage) -> None:
     """Move what waits at ``place`` to the totals."""
     if stage.slots[place] < 0:
         return
     for output in range(len(stage.sums)):
-        sums = stage.sums[output, slot_start(place, n_rows) :]
-        target = totals[slot_start(stage.slots[place] + output, n_rows) :]
+        sums = stage.sums[output, (place & -LANES) * n_rows + place % LANES :]
+        slot = stage.slots[place] + output
+        target, step = totals.sums[totals.starts[slot] :], totals.steps[slot]
         for row in range(n_rows):
             at = np.uint64(row * LANES)
-            target[at] += sums[at]
+            target[np.uint64(row * step)] += sums[at]
             sums[at] = 0.0
     stage.slots[place] = -1
 
@@ -75,7 +67,7 @@ def queue_table(
     n_places: int,
     width: int,
     first_slot: int,
-    totals: np.ndarray,
+    totals: Totals,
     unit: UnitScratch,
     queue: Queue,
 ) -> bool:
@@ -99,6 +91,15 @@ def queue_table(
     first_piece = used[1]
     for k in range(n_slots):
         slot = first_slot + unit.players[k // width] * width + k % width
+        if totals.steps[slot] == 1:
+            targets[k] = -1
+            for i in range(n_entries):
+                value = unit.table[np.uint64((i * width + k % width) * span + k // width)]
+                queue.column[np.uint64(unit.codes[i] if addressed else i)] = value
+            sums = totals.sums[totals.starts[slot] :]
+            for row in range(n_rows):
+                sums[row] += queue.column[keys[row]]
+            continue
         chunk = slot >> 3
         if queue.last_piece[chunk] < first_piece:
             piece = used[1]
@@ -114,21 +115,23 @@ def queue_table(
             store(pool, pieces[piece, 1] + offset, spread(0, 0.0))
         for output in range(width):
             for place in range(n_places):
-                value = unit.table[np.uint64((i * width + output) * span + place)]
-                pool[np.uint64(targets[np.uint64(place * width + output)] + offset)] = value
+                target = targets[np.uint64(place * width + output)]
+                if target >= 0:
+                    value = unit.table[np.uint64((i * width + output) * span + place)]
+                    pool[np.uint64(target + offset)] = value
     used[0] += 1
     return True
 
 
 @helper
-def flush(totals: np.ndarray, queue: Queue) -> None:
+def flush(totals: Totals, queue: Queue) -> None:
     """Look up every queued piece for every row, four pieces to a pass where there are four."""
     pieces, pool = queue.pieces, queue.pool
     n_rows = queue.keys.shape[1]
     for first in range(0, n_rows, _ROWS_IN_CACHE):
         last = min(first + _ROWS_IN_CACHE, n_rows)
         for chunk in range(len(queue.last_piece)):
-            block = totals[(chunk * n_rows + first) * LANES :]
+            block = totals.sums[(chunk * n_rows + first) * LANES :]
             a = queue.last_piece[chunk]
             while a >= 0:
                 b = pieces[a, 2]
@@ -157,9 +160,12 @@ def flush(totals: np.ndarray, queue: Queue) -> None:
 
 
 @kernel
-def copy_out(totals: np.ndarray, slots: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
+def copy_out(totals: Totals, slots: np.ndarray, targets: np.ndarray, out: np.ndarray) -> None:
     """Write each row's ``slots`` to its ``targets`` columns of ``out``."""
-    for row in range(len(out)):
+    for first in range(0, len(out), _ROWS_PER_COPY):
+        tile = out[first : first + _ROWS_PER_COPY]
         for k in range(len(slots)):
-            at = np.uint64(slot_start(slots[k], len(out)) + row * LANES)
-            out[row, np.uint64(targets[k])] = totals[at]
+            step = totals.steps[slots[k]]
+            sums = totals.sums[totals.starts[slots[k]] + first * step :]
+            for row in range(len(tile)):
+                tile[row, np.uint64(targets[k])] = sums[np.uint64(row * step)]

@@ -9,6 +9,7 @@ from sklshap._explain.trees.kernels.layout import (
     Queue,
     Rows,
     Stage,
+    Totals,
     UnitScratch,
 )
 from sklshap._explain.trees.kernels.totals import flush, queue_table, release_place, stage_table
@@ -74,7 +75,7 @@ def explain_trees(
     masks: np.ndarray,
     stack: np.ndarray,
     path: np.ndarray,
-    totals: np.ndarray,
+    totals: Totals,
     bases: np.ndarray,
     leaf: LeafScratch,
     unit: UnitScratch,
