@@ -55,7 +55,9 @@ def read(model: Any) -> Ensemble:
     """Flatten the trees that the model's ``predict`` uses."""
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     # XGBoost writes two words that JSON lacks; as float32, 1e39 is infinite too.
-    text = booster.save_raw("json").replace(b"Infinity", b"1e39").replace(b"NaN", b"0")
+    text = booster.save_raw("json")
+    if b"I" in text or b"N" in text:  # Far quicker to find than the words.
+        text = text.replace(b"Infinity", b"1e39").replace(b"NaN", b"0")
     dump: Any = msgspec.json.decode(text, type=_Dump)["learner"]["gradient_booster"]
     if dump["name"] == "gblinear":
         raise NotApplicableError("its booster is linear")
