@@ -95,11 +95,7 @@ class Fit:
         self.truth = data.interventional_values(self.rows)
 
     def explain(self, background: pd.DataFrame) -> np.ndarray:
-        # All coalitions against thousands of rows would take minutes for a network.
-        algorithm = "sampling" if isinstance(self.model, MLPRegressor) else "auto"
-        return Explainer(self.model, background, algorithm, random_state=self.seed)(
-            self.rows
-        ).values
+        return Explainer(self.model, background, random_state=self.seed)(self.rows).values
 
     def training_rows(self, size: int) -> pd.DataFrame:
         return self.data.X_train.sample(frac=1, random_state=self.seed)[:size]
