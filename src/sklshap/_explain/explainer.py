@@ -70,12 +70,8 @@ class Explainer:
 
     Attributes
     ----------
-    algorithm_ : str
-        The algorithm in use.
     background_ : table
         A copy of the background rows.
-    masker_ : shap.maskers.Independent
-        The same rows as a shap masker.
 
     Examples
     --------
@@ -118,7 +114,7 @@ class Explainer:
 
     @property
     def masker_(self) -> "shap.maskers.Independent":
-        """The background."""
+        """The background as a `shap.maskers.Independent`."""
         if self._masker is None:
             self._masker = make_masker(self.background_)
         return self._masker

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Explanation":
     """Drop the output axis if there is one output, and name the classes if there are several."""
     import shap
-    from slicer import Obj
 
     values, base, errors = attribution
     base_values = np.tile(base, (len(values), 1))
@@ -30,15 +29,14 @@ def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Expl
         values,
         base_values=base_values,
         data=data,
-        # Naming the axes spares shap from inspecting every cell to find them.
-        display_data=None if display_data is None else Obj(display_data, [0, 1]),
+        display_data=display_data,
         feature_names=feature_labels(X),
         output_names=output_names,
         error_std=errors,
     )
 
 
-def _cells_for_plots(X: Table) -> tuple[np.ndarray, np.ndarray | None]:
+def _cells_for_plots(X: Table) -> tuple[np.ndarray, Any]:
     """shap's plots place and colour by numbers, and show labels only if all are strings."""
     numbers, labelled = numeric_view(X), np.flatnonzero(label_columns(X))
     if not len(labelled):
@@ -50,4 +48,9 @@ def _cells_for_plots(X: Table) -> tuple[np.ndarray, np.ndarray | None]:
         _, first, codes = np.unique(numbers[:, j], return_index=True, return_inverse=True)
         labels = ["(missing)" if missing[row] else str(shown[row, j]) for row in first]
         shown[:, j] = np.array(labels, dtype=object)[codes]
-    return numbers, shown
+    from slicer import Obj
+
+    # shap finds an object array's axes by inspecting every cell, so show it only one row.
+    wrapped = Obj(shown[:1])
+    wrapped.o = shown
+    return numbers, wrapped

@@ -115,7 +115,7 @@ class FeatureEffect:
     outputs : tuple
         Label of each output: the classes (the positive one alone when there are two), or the
         positions of the targets.
-    average : ndarray of shape (n_outputs, *grid_sizes)
+    average : ndarray of shape (n_outputs, n_grid) or (n_outputs, n_grid, n_other_grid)
         The curve. Accumulated local effects are centred on zero: add ``mean_response`` to draw
         them on the scale of a partial dependence.
     mean_response : ndarray of shape (n_outputs,)
