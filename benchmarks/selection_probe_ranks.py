@@ -48,7 +48,9 @@ def probe_ranks(model, X, y, n_rows, n_seeds):
     """Fit each estimator once for each seed, on its own sample of the rows."""
     folds = StratifiedShuffleSplit(n_seeds, train_size=n_rows, test_size=2000, random_state=0)
     fits, auc = [], {}
-    for name, last in (("probed", []), ("selector", [("model", model)])):
+    # The model after a selector must find its categories by dtype: a named one may be gone.
+    after_selection = ("model", LGBMClassifier(n_jobs=1, verbose=-1))
+    for name, last in (("probed", []), ("selector", [after_selection])):
         kind = ShapImportanceTransformer if last else NoiseProbedEstimator
         scores = []
         for seed, split in enumerate(folds.split(X, y)):
