@@ -62,7 +62,7 @@ def run_study(
 ) -> tuple[Any, Study]:
     """Return the model fitted on the real columns, and what the probes showed."""
     seed = draw_seed(settings.random_state)
-    rng = np.random.default_rng([seed, 0])
+    rng = np.random.default_rng(seed)
     splits = make_splits(model, data.X, data.y, data.groups, settings.cv, seed)
     model = seed_model(model, seed)
     fitted = clone_model(model)
