@@ -4,7 +4,7 @@
 
 Every method runs at its defaults (``l1_reg=False`` for Kernel) on 10 rows, 20 columns and
 100 background rows. The error is the RMSE from a 16,000-order estimate, over the values'
-spread; that reference has about a seventh of the errors shown.
+spread; that reference has about a fifth of our error.
 """
 
 import warnings

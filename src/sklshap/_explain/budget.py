@@ -82,7 +82,7 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         route = trial._route()[1]
         if isinstance(route, TreeRoute) and route.ensemble.sizes.mean() > _DEEP_TREE_NODES:
             return Plan(algorithm, 64, 4000)
-        most_rows = int(np.clip(_MAX_VALUES // n_columns, 1000, 100_000))
+        most_rows = int(np.clip(_MAX_VALUES // n_columns, 1000, 50_000))
         return Plan(algorithm, _EXACT_BACKGROUND, most_rows)
 
     if algorithm == "auto" and not is_fast:
@@ -91,10 +91,10 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         "exact": 2**n_columns,
         "shap": 2**n_columns if n_columns <= 10 else max(500, 2 * n_columns),
         "kernel": min(2**n_columns, 2048 + 2 * n_columns),
-        "auto": 2**n_columns if is_cheap_to_enumerate(n_columns, 8) else 2 * n_columns,
+        "auto": 2**n_columns if is_cheap_to_enumerate(n_columns, 16) else 2 * n_columns,
     }.get(algorithm, 2 * n_columns)
     n_pairs = _NANOSECONDS // (per_pair * (10 * n_columns + _prediction_cost(final, n_columns)))
-    background_size = int(np.clip(n_pairs // min(X.shape[0], 2000), 8, 32))
+    background_size = int(np.clip(n_pairs // min(X.shape[0], 2000), 16, 32))
     return Plan(algorithm, background_size, int(np.clip(n_pairs // background_size, 200, 5000)))
 
 
@@ -109,7 +109,7 @@ def _prediction_cost(model: Any, n_columns: int) -> float:
     """Estimate the nanoseconds that one row takes."""
     if hasattr(model, "support_vectors_"):
         by_products = model.dual_coef_.shape[0] == 1
-        return len(model.support_) * (4 + n_columns * (0.05 if by_products else 0.6))
+        return len(model.support_) * (1 + n_columns * (0.05 if by_products else 0.7))
     if hasattr(model, "n_samples_fit_"):
         return 1000 + model.n_samples_fit_ * (1 + 0.05 * n_columns)
     if hasattr(model, "coefs_"):

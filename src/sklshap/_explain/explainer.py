@@ -66,7 +66,7 @@ class Explainer:
     n_orders : int or "auto", default="auto"
         Column orders that ``"sampling"`` draws for each row, rounded up to a multiple of
         twice the background's size. ``"auto"`` draws four for each background row, and at
-        least 400. Standard errors need more than two for each background row.
+        least 600. Standard errors need more than two for each background row.
 
     Attributes
     ----------

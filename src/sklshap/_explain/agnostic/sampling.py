@@ -8,7 +8,7 @@ from sklshap._explain.agnostic.game import Game
 from sklshap._explain.agnostic.pairs import PairRoute
 from sklshap._tables import Table
 
-_AUTO_ORDERS = 400
+_AUTO_ORDERS = 600
 
 
 class SamplingRoute(PairRoute):
