@@ -60,8 +60,9 @@ def main():
         if n_rows <= max_rows:
             fitted, total, inside = time_fit(model, *synthetic(n_rows, n_columns))
             print(
-                f"| {type(model).__name__} | {n_rows:,} | {n_columns:,} | {total:.2f} | {inside:.2f} "
-                f"| {total / inside:.2f} | {fitted.background_size_} | {fitted.n_explained_:,} |",
+                f"| {type(model).__name__} | {n_rows:,} | {n_columns:,} | {total:.2f} "
+                f"| {inside:.2f} | {total / inside:.2f} "
+                f"| {fitted.background_size_} | {fitted.n_explained_:,} |",
                 flush=True,
             )
 

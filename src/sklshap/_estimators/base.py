@@ -70,7 +70,7 @@ estimator_ : estimator
     additivity_violations_ : int
         Explained rows whose values miss the model's own output by more than
         ``0.01 + 0.01 * abs(output)``.
-    additivity_gaps_ : ndarray of shape (n_explained_,)
+    additivity_gaps_ : ndarray of shape (n_explained,)
         How far each explained row misses, on its worst output.
     background_ : table
         The training rows that ``estimator_`` is explained against.

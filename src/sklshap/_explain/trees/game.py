@@ -1,0 +1,110 @@
+"""Assign columns to players, and run the kernels on one block of rows."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from sklshap._explain.trees.binning import Binning
+from sklshap._explain.trees.ensemble import Ensemble
+from sklshap._explain.trees.kernels import layout, rowwise, walk
+from sklshap._explain.trees.kernels.lanes import LANES
+from sklshap._explain.trees.kernels.layout import Rows, Totals
+from sklshap._explain.trees.kernels.totals import copy_out
+
+_BUSY_SLOTS = 16
+_NODE_ROWS_PER_CALL = 2 * 10**8
+"""Python sees Ctrl-C only between kernel calls."""
+
+
+class TreeGame:
+    """An ensemble whose columns have been assigned to players."""
+
+    def __init__(self, ensemble: Ensemble, binning: Binning, owners: np.ndarray) -> None:
+        nodes, width = binning.nodes, ensemble.value.shape[1]
+        owner = owners[binning.columns]
+        uses = np.bincount(owner, weights=binning.uses)
+        by_use = np.argsort(-uses, kind="stable")
+        # The extra entry serves trees without a split, whose leaves point at no column.
+        players = np.append(np.argsort(by_use)[owner], 0).astype(np.int32)
+        self._nodes = nodes._replace(player=players.take(nodes.column))
+        self._roots, self._sizes = ensemble.roots.astype(np.int64), ensemble.sizes
+
+        used = by_use[: np.count_nonzero(uses)]
+        n_groups = ensemble.n_outputs // width
+        per_group = -(-len(used) * width // LANES) * LANES
+        self.n_slots = n_groups * per_group
+        n_busy = per_group if per_group <= 2 * _BUSY_SLOTS or width > 2 else _BUSY_SLOTS
+        self._is_busy = np.tile(np.arange(per_group) < n_busy, n_groups)
+        self._first_slots = ensemble.outputs.astype(np.int64) * per_group
+        group, rank, output = np.indices((n_groups, len(used), width)).reshape(3, -1)
+        self._slots = group * per_group + rank * width + output
+        self._targets = used[rank] * ensemble.n_outputs + group * width + output
+
+        self._n_players = len(used)
+        shapes = np.zeros((len(self._roots), 2), dtype=np.int64)
+        walk.measure_trees(self._nodes, self._roots, *self._stacks(self._sizes.max()), shapes)
+        self._depths, self._path_players = shapes.T
+
+    def _stacks(self, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros((depth + 3, 4), dtype=np.int64), np.zeros(self._n_players + 1, np.int64)
+
+    def explain(
+        self, rows: Rows, trees: np.ndarray, out: np.ndarray, abandoned: Callable[[], bool]
+    ) -> np.ndarray:
+        """Write the values of ``trees`` to ``out``; return each tree's background mean."""
+        totals = layout.blank_totals(self._is_busy, rows.n_explained)
+        means = np.zeros((len(self._roots), self._nodes.value.shape[1]))
+        # Rough nanoseconds: a pair visits few nodes of a large tree, masks visit them all.
+        sizes, n_background = self._sizes[trees], rows.bins.shape[1] - rows.n_explained
+        by_pairs = 40.0 * rows.n_explained * n_background * np.sqrt(sizes)
+        fits = self._path_players[trees] <= layout.MAX_PLAYERS
+        fits &= sizes * (200.0 + n_background) < by_pairs
+        for steps in (
+            self._by_masks(rows, trees[fits], totals, means),
+            self._by_pairs(rows, trees[~fits], totals, means),
+        ):
+            for _ in steps:
+                if abandoned():
+                    break
+        copy_out(totals, self._slots, self._targets, out.reshape(len(out), -1))
+        return means[trees]
+
+    def _by_masks(
+        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
+    ) -> Iterator[None]:
+        if not len(trees):
+            return
+        n_rows, width = rows.bins.shape[1], means.shape[1]
+        n_players = int(self._path_players[trees].max())
+        scratch = layout.allocate(
+            rows.n_explained, n_rows - rows.n_explained, n_players, width, self.n_slots // LANES
+        )
+        stack, path = self._stacks(self._depths[trees].max())
+        masks = np.empty((len(stack), n_rows), dtype=np.uint16 if n_players < 16 else np.uint64)
+        key_bits = int(np.clip(n_rows.bit_length() - 5, 7, layout.MAX_KEY_BITS))
+        n_calls = min(int(self._sizes[trees].sum()) * n_rows // _NODE_ROWS_PER_CALL + 1, len(trees))
+        for batch in np.array_split(trees, n_calls):
+            bases = np.zeros((len(batch), width))
+            roots, first_slots = self._roots[batch], self._first_slots[batch]
+            walk.explain_trees(
+                self._nodes, roots, first_slots, rows, key_bits, masks, stack, path, totals, bases,
+                *scratch,
+            )  # fmt: skip
+            means[batch] = bases
+            yield
+
+    def _by_pairs(
+        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
+    ) -> Iterator[None]:
+        for tree in trees:
+            root, first_slot = self._roots[tree], self._first_slots[tree]
+            leaves = np.zeros((rows.bins.shape[1], means.shape[1]))
+            rowwise.predict(self._nodes, np.array([root]), np.zeros(1, np.int64), rows, leaves)
+            means[tree] = leaves[rows.n_explained :].mean(axis=0)
+            stack, path = self._stacks(int(self._depths[tree]))
+            sides, weights = np.zeros_like(path), np.zeros(len(path))
+            for row in range(rows.n_explained):
+                rowwise.explain_pairs(
+                    self._nodes, root, first_slot, rows, row, stack, path, sides, weights, totals
+                )
+                yield
