@@ -1,6 +1,6 @@
 """Measure threads, memory, growth, start-up and Ctrl-C. Needs two idle cores and Unix.
 
-python benchmarks/scaling.py
+python benchmarks/scaling.py [large_inputs] [nesting] [start_up] [interruption]
 """
 
 import os
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from sklearn.model_selection import cross_validate
@@ -60,12 +61,12 @@ def large_inputs():
 
 
 def nesting():
-    X, y = synthetic(20_000, 20)
-    for n_jobs in (None, None, -1):  # The first run starts the workers.
+    X, y = synthetic(10_000, 20)
+    for outer, n_jobs in [(1, None), (2, None), (2, None), (2, -1)]:  # Workers start once.
         model = MODELS["LightGBM"](False).set_params(n_jobs=None)
         estimator = NoiseProbedEstimator(model, n_jobs=n_jobs, random_state=0)
-        seconds, _ = wall_seconds(lambda e=estimator: cross_validate(e, X, y, cv=4, n_jobs=2))
-        print(f"cross_validate(n_jobs=2) around n_jobs={n_jobs}: {seconds:.1f} s")
+        seconds, _ = wall_seconds(partial(cross_validate, estimator, X, y, cv=4, n_jobs=outer))
+        print(f"cross_validate(n_jobs={outer}) around n_jobs={n_jobs}: {seconds:.1f} s")
 
 
 def start_up():
@@ -98,7 +99,6 @@ def interruption():
 
 
 if __name__ == "__main__":
-    large_inputs()
-    nesting()
-    start_up()
-    interruption()
+    for part in (large_inputs, nesting, start_up, interruption):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()

@@ -4,7 +4,8 @@
 
 Times are CPU seconds from the fitted model to the values, model reading included. A peer
 that would need more than the time limit is timed on fewer rows and scaled, marked "~".
-A peer whose values differ from ours on most rows is marked "wrong" but still competes.
+A peer whose values differ from ours on most rows is marked "wrong", and one that explains a
+single class of several is marked "one class". Both still compete.
 """
 
 import argparse
@@ -103,6 +104,15 @@ def time_peer(peer, model, X, background, limit):
     return seconds, scaled, values
 
 
+def judge(values, ours):
+    """Return the mark of a peer's values: none if they are ours on most rows."""
+    values, ours = (array.reshape(*ours.shape[:2], -1) for array in (values, ours))
+    agrees = np.median(np.abs(values - ours).max(axis=1), axis=0) < 1e-4
+    if values.shape == ours.shape:
+        return "" if agrees.all() else " wrong"
+    return " one class" if agrees.any() else " wrong"
+
+
 def check_values(model, X, background, ours, confirmed):
     """Values must add up on every row, and agree with a peer or else with sampling."""
     outputs = raw_output(model, X)
@@ -124,17 +134,14 @@ def compare(name, model, X, background, limit):
     peers = {"shap": by_shap, "shapiq": by_shapiq, "woodelf": by_woodelf}
     if isinstance(model, catboost.CatBoost):
         peers["catboost"] = by_catboost
-    timings, right = {}, {}
+    timings, notes = {}, {}
     for label, peer in peers.items():
         try:
             *timings[label], values = time_peer(peer, model, X, background, limit)
         except Exception:  # Peers refuse some models, each with an error of its own.
             continue
-        expected = explanation.values[: len(values)]
-        right[label] = values.size == expected.size and (
-            np.median(np.abs(values.reshape(expected.shape) - expected).max(axis=1)) < 1e-4
-        )
-    check_values(model, X[: max(ours)], background, explanation, any(right.values()))
+        notes[label] = judge(values, explanation.values[: len(values)])
+    check_values(model, X[: max(ours)], background, explanation, "" in notes.values())
 
     for n_rows, own in ours.items():
         row = {"case": name, "rows": n_rows, "background": len(background), "sklshap": f"{own:.3f}"}
@@ -143,7 +150,7 @@ def compare(name, model, X, background, limit):
                 row[label] = "fails" if label in peers else ""
                 continue
             seconds, scaled = timings[label]
-            mark, note = "~" * (n_rows in scaled), "" if right[label] else " wrong"
+            mark, note = "~" * (n_rows in scaled), notes[label]
             row[label] = f"{mark}{seconds[n_rows]:.{2 if seconds[n_rows] < 100 else 0}f}{note}"
         fastest = min((seconds[n_rows] for seconds, _ in timings.values()), default=np.nan)
         yield row | {"ratio": f"{fastest / own:.1f}"}

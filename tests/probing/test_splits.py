@@ -1,11 +1,6 @@
 import numpy as np
-from catboost import CatBoostRegressor
-from lightgbm import LGBMRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
-from sklshap._probing.models import fold_model
 from sklshap._probing.splits import make_splits
 
 X = np.zeros((100, 1))
@@ -31,11 +26,3 @@ def test_given_splits_are_kept():
     given = [(np.arange(60), np.arange(60, 100))]
     ((train, test),) = make_splits(Ridge(), X, np.arange(100.0), None, given, seed=0)
     assert (train.tolist(), test.tolist()) == (list(range(60)), list(range(60, 100)))
-
-
-def test_parallel_folds_share_the_cores_unless_the_user_chose():
-    pipeline = make_pipeline(StandardScaler(), LGBMRegressor())
-    assert fold_model(pipeline, pipeline, n_threads=2)[-1].n_jobs == 2
-    assert fold_model(CatBoostRegressor(), None, n_threads=2).get_params()["thread_count"] == 2
-    assert fold_model(LGBMRegressor(n_jobs=3), None, n_threads=2).n_jobs == 3
-    assert pipeline[-1].n_jobs is None

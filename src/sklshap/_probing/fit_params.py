@@ -17,7 +17,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import has_fit_parameter
 
 from sklshap._probing.column_settings import COLUMN_SETTINGS
-from sklshap._probing.models import clone_model
+from sklshap._probing.threads import share_cores
 from sklshap._tables import Table, take_rows
 
 Params = dict[str, Any]
@@ -126,7 +126,7 @@ def _is_tied_to_rows(name: str, value: Any, n_rows: int) -> bool:
 def fit_on_rows(model: Any, X: Table, y: np.ndarray, rows: np.ndarray, metadata: Params) -> Any:
     """Fit a clone on some rows. ``metadata`` is what the user passed to ``fit``."""
     params = take_params(route(model, metadata), rows, X.shape[0])
-    model = clone_model(model)
+    model = share_cores(model, 1)
     model.fit(take_rows(X, rows), y[rows], **params)
     return model
 

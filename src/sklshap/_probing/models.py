@@ -15,7 +15,6 @@ from sklearn.utils import check_scalar, get_tags
 from sklshap._explain.outputs import library_of
 
 _MEMBER_SETTINGS = ("estimator", "regressor", "estimators")
-_THREAD_SETTINGS = {"lightgbm": "n_jobs", "catboost": "thread_count"}
 
 
 def draw_seed(random_state: Any) -> int:
@@ -109,7 +108,7 @@ def seed_splitter(splitter: Any, seed: int) -> Any:
     return splitter
 
 
-def fold_model(unfitted: Any, fitted: Any, n_threads: int | None = None) -> Any:
+def fold_model(unfitted: Any, fitted: Any) -> Any:
     """Return the model that each fold fits.
 
     It has the settings that a search found, and its encoders accept a label that occurs only
@@ -125,10 +124,6 @@ def fold_model(unfitted: Any, fitted: Any, n_threads: int | None = None) -> Any:
             elif isinstance(part, OrdinalEncoder):
                 changes[f"{prefix}handle_unknown"] = "use_encoded_value"
                 changes[f"{prefix}unknown_value"] = -1
-        # These libraries take every core unless told, whatever limit joblib sets on a worker.
-        threads = _THREAD_SETTINGS.get(library_of(part))
-        if n_threads and threads and settings.get(prefix + threads) is None:
-            changes[prefix + threads] = n_threads
     return model.set_params(**changes) if changes else model
 
 

@@ -5,7 +5,7 @@ from statistics import mode
 from typing import Any
 
 import numpy as np
-from joblib import cpu_count, effective_n_jobs
+from joblib import effective_n_jobs
 
 from sklshap._explain.budget import Plan, plan_fit
 from sklshap._explain.explainer import Explainer
@@ -13,10 +13,11 @@ from sklshap._probing.crossfit import FoldJob, cross_fit
 from sklshap._probing.evidence import measure_evidence
 from sklshap._probing.fit_params import Params, route, row_offsets
 from sklshap._probing.links import find_response
-from sklshap._probing.models import clone_model, draw_seed, fold_model, seed_model
+from sklshap._probing.models import draw_seed, fold_model, seed_model
 from sklshap._probing.probes import Probes, noise_scale, sample_rows
 from sklshap._probing.sample import Sample, collect_sample
 from sklshap._probing.splits import limit_explained, make_splits
+from sklshap._probing.threads import share_cores, usable_jobs
 from sklshap._probing.training import Training
 from sklshap._probing.verdicts import Judgement, judge
 from sklshap._probing.wrapping import probed_model, probed_params, probed_table
@@ -65,7 +66,7 @@ def run_study(
     rng = np.random.default_rng(seed)
     splits = make_splits(model, data.X, data.y, data.groups, settings.cv, seed)
     model = seed_model(model, seed)
-    fitted = clone_model(model)
+    fitted = share_cores(model, 1)
     fitted.fit(data.X, data.y, **route(model, metadata))
 
     plan, explainer = plan_fit(
@@ -82,8 +83,9 @@ def run_study(
     response = find_response(fitted, sample_rows(background, 32), data.y)
     sources = _top_columns(explainer, data, plan, settings.n_copies, rng)
 
-    n_workers = min(effective_n_jobs(settings.n_jobs), len(splits))
-    model = fold_model(model, fitted, max(1, cpu_count() // n_workers) if n_workers > 1 else None)
+    n_jobs = usable_jobs(settings.n_jobs)
+    n_workers = min(effective_n_jobs(n_jobs), len(splits))
+    model = share_cores(fold_model(model, fitted), n_workers)
     probes = Probes(
         n_real=data.X.shape[1],
         sources=(None,) * settings.n_noise + sources,
@@ -97,7 +99,7 @@ def run_study(
     labels = column_names(probed.X)
     params = probed_params(model, params, probes, labels)
     job = FoldJob(probed_model(model, probes, labels), probed, params, plan)
-    held_out, algorithms = cross_fit(job, explained, rng, settings.n_jobs, settings.verbose)
+    held_out, algorithms = cross_fit(job, explained, rng, n_jobs, settings.verbose)
 
     offsets = row_offsets(metadata, len(data.y))
     sample = collect_sample(held_out, probed, probes, response, splits, offsets)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count, effective_n_jobs
 from sklearn.base import is_classifier
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -54,10 +53,8 @@ class Refitter:
         self.data, self.params, self.n_jobs = data, params, fitted.n_jobs
         self.seed = fitted._study.seed
         self.labels = feature_labels(data.X)
-        n_workers = effective_n_jobs(self.n_jobs)
-        n_threads = max(1, cpu_count() // n_workers) if n_workers > 1 else None
         model = seed_model(fitted.estimator, self.seed)
-        self.model = fold_model(model, fitted.estimator_, n_threads)
+        self.model = fold_model(model, fitted.estimator_)
         rng = np.random.default_rng(self.seed)
         # Not the user's sizes: a poor background is for its own check to find.
         automatic = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
