@@ -71,7 +71,9 @@ def test_a_worker_process_gives_the_same_fit(method, fitted):
 
 def test_folds_and_seeds_run_on_a_dask_cluster(fitted):
     serial = seed_stability(ESTIMATOR, X, y, n_seeds=2)
-    cluster = LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    )
     with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
         with get_task_stream() as folds:
             found = clone(ESTIMATOR).set_params(n_jobs=-1).fit(X, y)
