@@ -195,3 +195,9 @@ def test_a_class_with_one_row(model):
     fitted = NoiseProbedEstimator(model, random_state=0).fit(X, labels)
     assert fitted.held_out_.values.shape == (299, 8, 3)
     assert informative(fitted) == {"a", "b"}
+
+
+def test_too_many_columns_to_enumerate_are_refused_before_any_fit():
+    unfittable = Ridge(alpha=-1)
+    with pytest.raises(ValueError, match="at most 20 columns"):
+        NoiseProbedEstimator(unfittable, algorithm="exact").fit(np.eye(40), np.arange(40))

@@ -2,6 +2,7 @@ import dataclasses
 import pickle
 import subprocess
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import catboost
@@ -14,6 +15,7 @@ import shap
 import xgboost
 from explain.zoo import CASES
 from reference import brute_force
+from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -197,3 +199,18 @@ def test_import_is_light():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"shap", "numba", "matplotlib", "jinja2", "xgboost", "lightgbm", "catboost"}
     assert not heavy & set(loaded)
+
+
+def test_a_wide_sparse_table_is_not_made_dense():
+    rng = np.random.default_rng(0)
+    signal = sparse.csr_matrix(rng.normal(size=(2000, 2)).clip(0))
+    X = sparse.hstack([signal, sparse.csr_matrix((2000, 20_000))], format="csr")
+    model = lightgbm.LGBMRegressor(n_estimators=3, zero_as_missing=True, n_jobs=1, verbose=-1)
+    explainer = Explainer(model.fit(X, signal @ [1, 2]), X, algorithm="tree")
+    explainer.attribute(X[:2])  # Loads the kernels.
+    tracemalloc.start()
+    values = explainer.attribute(X[:2]).values
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert values[:, :2].any()
+    assert peak < 8 * np.prod(X.shape) / 10

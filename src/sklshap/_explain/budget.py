@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklshap._explain.agnostic.exact import check_enumerable, is_cheap_to_enumerate
+from sklshap._explain.agnostic.exact import is_cheap_to_enumerate
 from sklshap._explain.background import choose_background
 from sklshap._explain.checked import telling_rows
 from sklshap._explain.encoding import keeps_columns_apart
@@ -49,8 +49,6 @@ def plan_fit(
     Also returns the model's own explainer under that plan.
     """
     n_columns = X.shape[1] + n_probes
-    if algorithm == "exact":
-        check_enumerable(n_columns)
     seed = int(rng.integers(2**32))
 
     def explainer_for(name: str, size: int) -> Explainer:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
+from sklshap._explain.agnostic.exact import check_enumerable
 from sklshap._explain.budget import Plan, plan_fit
 from sklshap._explain.explainer import Explainer
 from sklshap._probing.crossfit import FoldJob, cross_fit
@@ -62,6 +63,8 @@ def run_study(
     model: Any, data: Training, metadata: Params, settings: Settings
 ) -> tuple[Any, Study]:
     """Return the model fitted on the real columns, and what the probes showed."""
+    if settings.algorithm == "exact":
+        check_enumerable(data.X.shape[1] + settings.n_noise + settings.n_copies)
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng(seed)
     splits = make_splits(model, data.X, data.y, data.groups, settings.cv, seed)

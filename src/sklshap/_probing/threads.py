@@ -16,7 +16,7 @@ _THREAD_SETTINGS = {"lightgbm": "n_jobs", "catboost": "thread_count"}
 def _own_cores() -> int:
     """Return this process's share of the cores, which joblib states as an OpenMP limit."""
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return min(int(limit), cpu_count()) or 1 if limit.isdigit() else cpu_count()
+    return max(min(int(limit), cpu_count()), 1) if limit.isdigit() else cpu_count()
 
 
 def usable_jobs(n_jobs: int | None) -> int | None:

@@ -21,9 +21,17 @@ class Cells(NamedTuple):
     category_rule: CategoryRule | None = None
     absent: float = 0.0
     """What an entry that a sparse matrix does not store stands for."""
+    zero_is_missing: np.ndarray | None = None
+    """Columns in which a zero is a missing cell."""
 
     def dense(self, columns: np.ndarray) -> np.ndarray:
         """Return the given columns as an array."""
+        block = self._take(columns)
+        if self.zero_is_missing is None or not len(self.zero_is_missing):
+            return block
+        return np.where((block == 0) & np.isin(columns, self.zero_is_missing), np.nan, block)
+
+    def _take(self, columns: np.ndarray) -> np.ndarray:
         if not sparse.issparse(self.matrix):
             return self.matrix if len(columns) == self.matrix.shape[1] else self.matrix[:, columns]
         stored = self.matrix[:, columns].tocoo()

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from sklshap._explain.route import NotApplicableError
 from sklshap._explain.trees.ensemble import Cells, Ensemble, bitset_rule
@@ -65,11 +64,7 @@ def read(model: Any) -> Ensemble:
         matrix = _as_lightgbm_sees(X, booster.pandas_categorical)
         cells = stored_values(matrix)
         cells[np.abs(cells) <= _ZERO] = 0
-        if len(zero_is_missing):
-            matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
-            columns = matrix[:, zero_is_missing]
-            matrix[:, zero_is_missing] = np.where(columns == 0, np.nan, columns)
-        return Cells(matrix, category_rule)
+        return Cells(matrix, category_rule, zero_is_missing=zero_is_missing)
 
     return Ensemble(
         encode=encode,
