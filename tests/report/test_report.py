@@ -99,7 +99,7 @@ def test_takes_splits_from_a_generator():
 
 
 def test_pipeline_that_names_its_columns_with_a_text_twin():
-    table = pd.DataFrame(X[:, :3], columns=["size", "age", "idle"])
+    table = pd.DataFrame(X[:, :3], columns=["size", "age", "idle"], copy=True)
     table["band"] = pd.qcut(table["size"], 6, labels=list("uvwxyz")).astype(str)
     table.loc[::9, "age"] = np.nan
     encoder = make_column_transformer(
