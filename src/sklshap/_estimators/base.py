@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
 from sklshap._explain.background import make_masker
-from sklshap._explain.explainer import Explainer, check_algorithm
+from sklshap._explain.explainer import Explainer, check_algorithm, check_n_jobs
 from sklshap._explain.route import Attribution
 from sklshap._probing.fit_params import check_fit_params, check_requested, find_param
 from sklshap._probing.models import check_model, clone_model, fold_model, input_tags, seed_model
@@ -184,8 +184,7 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
             if not (size == "auto" or (isinstance(size, int | np.integer) and size >= 1)):
                 raise ValueError(f'{name} must be "auto" or a positive integer, got {size!r}.')
         check_algorithm(self.algorithm)
-        if self.n_jobs is not None and check_scalar(self.n_jobs, "n_jobs", Integral) == 0:
-            raise ValueError("n_jobs must not be 0.")
+        check_n_jobs(self.n_jobs)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
 
     def _record(self, study: Study, X: Table) -> None:

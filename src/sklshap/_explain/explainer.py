@@ -16,7 +16,7 @@ from sklshap._explain.background import is_masker, make_masker, rows_of_masker
 from sklshap._explain.checked import spaced_rows
 from sklshap._explain.explanation import to_explanation
 from sklshap._explain.linear import LinearRoute
-from sklshap._explain.outputs import raw_output, training_names, unwrap
+from sklshap._explain.outputs import in_training_order, raw_output, unwrap
 from sklshap._explain.route import Attribution, MisreadError, NotApplicableError, Route
 from sklshap._explain.shap_routes import KernelRoute, ShapRoute
 from sklshap._explain.trees.route import TreeRoute
@@ -27,7 +27,6 @@ from sklshap._tables import (
     column_names,
     convert_like,
     copy_table,
-    take_columns,
     take_rows,
 )
 
@@ -41,6 +40,12 @@ def check_algorithm(algorithm: Any) -> None:
     """Refuse a name that is not an algorithm."""
     if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {ALGORITHMS}; got {algorithm!r}.")
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    """Refuse what joblib would, before any work is done."""
+    if n_jobs is not None and check_scalar(n_jobs, "n_jobs", Integral) == 0:
+        raise ValueError("n_jobs must not be 0.")
 
 
 class Explainer:
@@ -95,15 +100,14 @@ class Explainer:
         check_algorithm(algorithm)
         if n_orders != "auto":
             check_scalar(n_orders, "n_orders", Integral, min_val=1)
-        if n_jobs is not None and check_scalar(n_jobs, "n_jobs", Integral) == 0:
-            raise ValueError("n_jobs must not be 0.")
+        check_n_jobs(n_jobs)
         self.model, self.algorithm, self.n_jobs, self.n_orders = model, algorithm, n_jobs, n_orders
         self._seed = int(np.random.default_rng(random_state).integers(2**32))
         self._masker = background if is_masker(background) else None
         rows, self._dtypes_guessed = (
             (background, False) if self._masker is None else rows_of_masker(background)
         )
-        self.background_ = _in_training_order(copy_table(as_table(rows, "background")), model)
+        self.background_ = in_training_order(model, copy_table(as_table(rows, "background")))
         # A masker forgets a frame's dtypes, so they wait for the first rows to explain.
         self._chosen = None if self._dtypes_guessed else self._choose()
 
@@ -237,19 +241,3 @@ class Explainer:
             raise ValueError(f'{message} Use algorithm="auto".') from error
         if isinstance(error, MisreadError):
             warnings.warn(f"{message} A slower algorithm is used.", stacklevel=2)
-
-
-def _in_training_order(background: Table, model: Any) -> Table:
-    """Order a frame's columns as in training, since LightGBM goes by position without a word."""
-    names = column_names(background)
-    trained = training_names(model) if names else None
-    if names is None or trained is None:
-        return background
-
-    def spelling(name: Any) -> str:
-        return str(name).replace(" ", "_")  # As LightGBM stores it.
-
-    positions = {spelling(name): j for j, name in enumerate(names)}
-    order = [positions.get(spelling(name), -1) for name in trained]
-    is_shuffled = order != sorted(order) == list(range(len(names)))
-    return take_columns(background, order) if is_shuffled else background

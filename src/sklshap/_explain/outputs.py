@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from sklshap._tables import Table
+from sklshap._tables import Table, column_names, take_columns
 
 _BOOSTING_LIBRARIES = ("xgboost", "lightgbm", "catboost")
 
@@ -80,7 +80,23 @@ def _ask(model: Any, X: Table) -> Any:
     raise TypeError(f"{type(model).__name__} is not a model: it has no predict method.")
 
 
-def training_names(model: Any) -> list[str] | None:
+def in_training_order(model: Any, X: Table) -> Table:
+    """Order a frame's columns as in training, since LightGBM goes by position without a word."""
+    names = column_names(X)
+    trained = _training_names(model) if names else None
+    if names is None or trained is None:
+        return X
+
+    def spelling(name: Any) -> str:
+        return str(name).replace(" ", "_")  # As LightGBM stores it.
+
+    positions = {spelling(name): j for j, name in enumerate(names)}
+    order = [positions.get(spelling(name), -1) for name in trained]
+    is_shuffled = order != sorted(order) == list(range(len(names)))
+    return take_columns(X, order) if is_shuffled else X
+
+
+def _training_names(model: Any) -> list[str] | None:
     """Return the column names that the model was fitted on, if it kept them."""
     steps, final = unwrap(model)
     first = steps[0] if steps else final

@@ -22,6 +22,11 @@ class Attribution(NamedTuple):
     """Standard errors of ``values``, where they were sampled."""
 
 
+def mean_sizes(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Turn SHAP values of shape (rows, columns, outputs) into importances."""
+    return np.average(np.abs(values).mean(axis=2), axis=0, weights=weights)
+
+
 class Route(Protocol):
     """One algorithm, bound to a model and a background."""
 

@@ -10,6 +10,7 @@ from joblib import effective_n_jobs
 from sklshap._explain.agnostic.exact import check_enumerable
 from sklshap._explain.budget import Plan, plan_fit
 from sklshap._explain.explainer import Explainer
+from sklshap._explain.route import mean_sizes
 from sklshap._probing.crossfit import FoldJob, cross_fit
 from sklshap._probing.evidence import measure_evidence
 from sklshap._probing.fit_params import Params, route, row_offsets
@@ -118,7 +119,7 @@ def _top_columns(
     rows = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
     size = np.clip(min(plan.explain_size, len(rows)) // 10, 64, 1000)
     rows = rng.choice(rows, min(size, len(rows)), replace=False)
-    sizes = np.abs(explainer.attribute(take_rows(data.X, rows)).values).mean(axis=2)
+    values = explainer.attribute(take_rows(data.X, rows)).values
     weights = None if data.weights is None else data.weights[rows]
-    ranking = np.argsort(-np.average(sizes, axis=0, weights=weights), kind="stable")
+    ranking = np.argsort(-mean_sizes(values, weights), kind="stable")
     return tuple(np.resize(ranking, count).tolist())

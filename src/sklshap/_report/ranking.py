@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 CLEAR_FACTOR, CLEAR_STEP = 1.5, 0.15
@@ -52,8 +51,3 @@ def shift(reference: pd.Series, other: pd.Series, leading: Sequence[str]) -> Shi
 
 def shares(importances: pd.Series) -> pd.Series:
     return importances / (importances.sum() or 1)
-
-
-def mean_sizes(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """Turn SHAP values of shape (rows, columns, outputs) into importances."""
-    return np.average(np.abs(values).mean(axis=2), axis=0, weights=weights)

@@ -14,11 +14,11 @@ from sklshap._estimators.base import ProbedBase
 from sklshap._explain.background import choose_background
 from sklshap._explain.budget import Plan, plan_fit
 from sklshap._explain.explainer import Explainer
+from sklshap._explain.route import mean_sizes
 from sklshap._probing.fit_params import Params, fit_on_rows
 from sklshap._probing.models import fold_model, seed_model
 from sklshap._probing.splits import Split, limit_explained, make_splits
 from sklshap._probing.training import Training
-from sklshap._report.ranking import mean_sizes
 from sklshap._report.scoring import Scorer
 from sklshap._tables import Table, feature_labels, take_rows
 from sklshap.inspection._removal import hold_constant, without_columns

@@ -8,8 +8,8 @@ from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 
+from sklshap._explain.outputs import in_training_order
 from sklshap._tables import Table, take_rows
-from sklshap.inspection._inputs import in_fitted_order
 
 _WITHOUT_BEST_SCORE = ("mutual_info_score", "positive_likelihood_ratio")
 
@@ -35,7 +35,7 @@ class Metric:
 
     def __call__(self, model: Any, X: Table, y: np.ndarray, weights: Any) -> np.ndarray:
         """Return the error on each of the versions of ``len(y)`` rows that ``X`` stacks."""
-        X = in_fitted_order(model, X)
+        X = in_training_order(model, X)
         n_versions = X.shape[0] // len(y)
         if self.scorer is None:
             losses = self._losses(model, X, np.concatenate([y] * n_versions))

@@ -13,7 +13,6 @@ from sklshap._estimators.base import ProbedBase
 from sklshap._probing.training import check_weights
 from sklshap._tables import (
     Table,
-    align_columns,
     column_names,
     feature_labels,
     get_column,
@@ -93,17 +92,3 @@ def rows_per_call(X: Table) -> int:
     """Return how many rows like those of ``X`` to give a model at once."""
     width = X.nnz // X.shape[0] + 1 if sparse.issparse(X) else X.shape[1]
     return max(CELLS_PER_CALL // width, 1)
-
-
-def in_fitted_order(estimator: Any, X: Table) -> Table:
-    """Order a frame's columns as in ``fit``: LightGBM would read them by position."""
-    fitted = getattr(estimator, "feature_names_in_", None)
-    names = column_names(X)
-    if fitted is None or names is None:
-        return X
-    # LightGBM stores names with underscores for spaces.
-    own = {str(name).replace(" ", "_"): name for name in names}
-    wanted = [str(name).replace(" ", "_") for name in fitted]
-    if len(own) != len(names) or set(own) != set(wanted):
-        return X
-    return align_columns(X, [own[name] for name in wanted], len(wanted))

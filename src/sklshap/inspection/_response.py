@@ -10,9 +10,9 @@ from sklearn.utils import gen_batches
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from sklshap._explain.outputs import raw_output
+from sklshap._explain.outputs import in_training_order, raw_output
 from sklshap._tables import Table, set_columns, take_rows
-from sklshap.inspection._inputs import bare_model, in_fitted_order, rows_per_call
+from sklshap.inspection._inputs import bare_model, rows_per_call
 
 
 class Response:
@@ -52,7 +52,7 @@ class Response:
 
     def _predict(self, rows: np.ndarray, columns: Mapping[int, pd.Series]) -> np.ndarray:
         X = take_rows(self.X, rows)
-        X = in_fitted_order(self.estimator, set_columns(X, columns) if columns else X)
+        X = in_training_order(self.estimator, set_columns(X, columns) if columns else X)
         if self.method == "raw":
             outputs = raw_output(self.estimator, X)
         else:

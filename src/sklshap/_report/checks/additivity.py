@@ -7,9 +7,9 @@ import pandas as pd
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._explain.audit import additivity_gaps, violations
-from sklshap._explain.route import Attribution
+from sklshap._explain.route import Attribution, mean_sizes
 from sklshap._report.checks.result import Check, Status
-from sklshap._report.ranking import mean_sizes, shift
+from sklshap._report.ranking import shift
 
 QUESTION = "Do the SHAP values of each row add up to the model's own output?"
 

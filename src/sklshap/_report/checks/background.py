@@ -7,8 +7,9 @@ import pandas as pd
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._explain.explainer import Explainer
+from sklshap._explain.route import mean_sizes
 from sklshap._report.checks.result import Check, Status
-from sklshap._report.ranking import mean_sizes, shift
+from sklshap._report.ranking import shift
 from sklshap._report.refits import Refitter, draw_background
 from sklshap._report.wording import counted
 from sklshap._tables import take_rows
