@@ -17,7 +17,7 @@ from workloads import synthetic
 
 from sklshap import Explainer
 from sklshap._explain.background import choose_background
-from sklshap._explain.budget import plan_fit
+from sklshap._probing.budget import plan_fit
 
 AUTO = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
 

@@ -12,6 +12,7 @@ import argparse
 import contextlib
 import io
 import os
+import sys
 import warnings
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from woodelf.explainer import WoodelfExplainer
 from workloads import MODELS, adult_problem, cpu_seconds, synthetic_problem
 
 from sklshap import Explainer
-from sklshap._explain.outputs import raw_output
+from sklshap._models.responses import raw_output
 
 LADDER = (1, 10, 100, 1000, 10_000, 100_000)
 REPORTED = (1, 100, 1000, 100_000)
@@ -138,7 +139,8 @@ def compare(name, model, X, background, limit):
     for label, peer in peers.items():
         try:
             *timings[label], values = time_peer(peer, model, X, background, limit)
-        except Exception:  # Peers refuse some models, each with an error of its own.
+        except Exception as error:  # noqa: BLE001 - each peer refuses with an error of its own
+            print(f"{label} refused: {error!r}", file=sys.stderr)
             continue
         notes[label] = judge(values, explanation.values[: len(values)])
     check_values(model, X[: max(ours)], background, explanation, "" in notes.values())

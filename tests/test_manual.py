@@ -46,6 +46,16 @@ def test_example(example, printed, capsys):
 
 def test_docstring_examples():
     modules = pkgutil.walk_packages(sklshap.__path__, "sklshap.")
-    results = [doctest.testmod(importlib.import_module(module.name)) for module in modules]
+    examples = [
+        example
+        for module in map(importlib.import_module, (module.name for module in modules))
+        for example in doctest.DocTestFinder().find(module)
+    ]
+    # These two give the package as their module, so the finder passes them over.
+    for estimator in (sklshap.NoiseProbedEstimator, sklshap.ShapImportanceTransformer):
+        own = doctest.DocTestFinder().find(estimator, globs={estimator.__name__: estimator})
+        assert own[0].examples
+        examples += own
+    results = list(map(doctest.DocTestRunner().run, examples))
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0

@@ -35,6 +35,8 @@ def __getattr__(name: str) -> Any:
     """Import each name on first use, since most of them pull in much of scikit-learn."""
     if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name in __all__:
         return getattr(import_module(f"{__name__}.{_HOMES.get(name, '_estimators')}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 
 from sklshap import NoiseProbedEstimator, ShapImportanceTransformer
-from sklshap._probing import probes
+from sklshap._probing import columns as probes
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 from sklshap import AdditivityWarning, Explainer
-from sklshap._explain.trees import readers
+from sklshap._libraries import library_of
 
 MODELS = {
     "lightgbm": lambda: lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1),
@@ -118,13 +118,13 @@ def test_shap_route_reports_float32_thresholds():
 
 def test_a_misread_model_is_caught(monkeypatch):
     model, X, background, raw, _ = CASES["lgb_nan"]()
-    read = readers.READERS["lightgbm"]
+    read = library_of(model).read_trees
 
     def misread(model):
         ensemble = read(model)
         return dataclasses.replace(ensemble, missing_left=~ensemble.missing_left)
 
-    monkeypatch.setitem(readers.READERS, "lightgbm", misread)
+    monkeypatch.setattr(library_of(model), "read_trees", misread)
     with pytest.raises(ValueError, match="misses its output"):
         Explainer(model, background, algorithm="tree")
     # A complete background hides the fault until rows with missing cells are explained.

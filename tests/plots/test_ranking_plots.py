@@ -11,8 +11,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
 from sklshap import NoiseProbedEstimator, plots, seed_stability
+from sklshap._drawing.text import shorten
 from sklshap.inspection import ImportanceComparison, compare_importances
-from sklshap.plots._text import shorten
 
 # Invalid as matplotlib's math, and hidden by its legends.
 NAMES = ["<script>", "$a_b_c$", "_private", "plain"]

@@ -1,7 +1,7 @@
 import pytest
 
 from sklshap._probing.column_settings import declared_categories, extend_settings
-from sklshap._probing.probes import NoiseScale, Probes
+from sklshap._probing.columns import NoiseScale, Probes
 
 PROBES = Probes(3, (None, 1), 0.9, NoiseScale(0, 1, False, False), seed=0)
 LABELS = ["a", "b", "c", "noise", "copy"]

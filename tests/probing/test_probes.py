@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import Ridge
 
-from sklshap._probing.probes import Probes, add_probes, noise_scale
+from sklshap._probing.columns import Probes, add_probes, noise_scale
 
 N = 4000
 
@@ -29,7 +29,7 @@ def test_a_copy_has_the_correlation_and_the_values_of_its_source(shape, correlat
 @pytest.mark.parametrize("dtype", ["category", "string", "Int64", "float32"])
 def test_a_copy_has_the_dtype_and_the_gaps_of_its_source(dtype):
     source = pd.Series(np.arange(N) % 10).mask(np.arange(N) % 7 == 0).astype(dtype)
-    copy = with_probes(source.to_frame("a"), (0,), labelled=frozenset([0])).iloc[:, 1]
+    copy = with_probes(source.to_frame("a"), (0,), categorical=frozenset([0])).iloc[:, 1]
     assert copy.dtype == source.dtype
     assert_array_equal(copy.isna(), source.isna())
     assert (copy.dropna() == source.dropna()).mean() == pytest.approx(0.91, abs=0.02)

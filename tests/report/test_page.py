@@ -35,7 +35,7 @@ def path(report, tmp_path_factory):
     with warnings.catch_warnings(), pytest.MonkeyPatch.context() as patch:
         warnings.simplefilter("error", UserWarning)
         # As on a machine without a Japanese font, with a style that would hide the text.
-        patch.setattr("sklshap.plots._text._EAST_ASIAN_FONTS", ())
+        patch.setattr("sklshap._drawing.text._EAST_ASIAN_FONTS", ())
         with plt.style.context("dark_background"):
             report.write_html(path, title=TITLE)
     return path

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored.subject import results
+from sklearn.base import clone
+from stored.subject import LeastSquares, data, results
+
+from sklshap import NoiseProbedEstimator
 
 
 @pytest.mark.parametrize("release", ["0.1.0"])
@@ -20,3 +23,17 @@ def test_stored_estimators_give_their_stored_results(release):
 
     selector = fits[1].set_params(rule="minimal", fdr=0.05)
     assert selector.get_feature_names_out().tolist() == ["a", "b"]
+
+
+def test_a_new_pickle_names_no_private_class():
+    fits = pickle.loads((Path(__file__).parent / "0.1.0.pickle").read_bytes())
+    fits.append(clone(fits[1]).fit(*data()))
+    stored = pickle.dumps(fits)
+    assert b"sklshap._" not in stored
+    assert list(map(results, pickle.loads(stored))) == list(map(results, fits))
+
+
+def test_a_later_format_is_refused():
+    estimator = NoiseProbedEstimator(LeastSquares())
+    with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
+        estimator.__setstate__(estimator.__getstate__() | {"_format": 99})

@@ -8,23 +8,27 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.utils import Tags, check_scalar, get_tags
+from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklshap._estimators.storage import restore, store
+from sklshap._explain.algorithm import Attribution
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
 from sklshap._explain.background import make_masker
 from sklshap._explain.explainer import Explainer, check_algorithm, check_n_jobs
-from sklshap._explain.route import Attribution
-from sklshap._probing.fit_params import check_fit_params, check_requested, find_param
-from sklshap._probing.models import check_model, clone_model, fold_model, input_tags, seed_model
-from sklshap._probing.study import Settings, Study, run_study
-from sklshap._probing.training import check_training
-from sklshap._probing.verdicts import Judgement
-from sklshap._probing.wrapping import probed_model, probed_table
-from sklshap._tables import Table, align_columns, as_table, column_names, feature_labels
+from sklshap._inference.held_out import HeldOut
+from sklshap._inference.verdicts import Judgement
+from sklshap._models.cloning import clone_model
+from sklshap._models.fit_params import check_fit_params, check_requested, find_param
+from sklshap._models.training import check_model, check_training
+from sklshap._models.wrappers import Wrapper, input_tags, model_tags
+from sklshap._probing.fitting import FitResult, Settings, fit_and_probe
+from sklshap._tables import Table, align_columns, as_table, column_names, feature_names
+from sklshap._types import CrossValidator, Model, Params, Seed
 
 if TYPE_CHECKING:
     import shap
@@ -81,14 +85,17 @@ estimator_ : estimator
     held_out_ : HeldOut
         The out-of-fold SHAP ``values``, with their ``rows``, ``fold``, ``base``, ``outputs``
         and ``weights``.
+    seed_ : int
+        The seed that was drawn from ``random_state``.
     n_features_in_ : int
         Number of input columns.
     feature_names_in_ : ndarray of str
         Their names, if all are strings."""
 
 
-def with_shared_docs(cls: Any) -> Any:
-    """Fill the parameters and attributes that both estimators have into a class docstring."""
+def publish(cls: type) -> type:
+    """Fill in the shared parts of a docstring, and have pickles name the class's public home."""
+    cls.__module__ = "sklshap"
     if cls.__doc__:
         indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"  # Python 3.13 dedents.
         shared = {"parameters": SHARED_PARAMETERS, "attributes": SHARED_ATTRIBUTES}
@@ -97,7 +104,7 @@ def with_shared_docs(cls: Any) -> Any:
     return cls
 
 
-class ProbedBase(MetaEstimatorMixin, BaseEstimator):
+class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
     """Cross-fitted SHAP importances beside probes."""
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
@@ -105,17 +112,17 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Model,
         *,
         n_noise: int = 3,
         n_copies: int = 1,
         copy_correlation: float = 0.9,
-        cv: Any = 5,
+        cv: CrossValidator = 5,
         background_size: int | str = "auto",
         explain_size: int | str = "auto",
         algorithm: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.estimator = estimator
@@ -131,7 +138,12 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Table,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Fit the model, then refit it with probes on each fold and explain the held-out rows.
 
@@ -159,7 +171,7 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         check_model(self.estimator)
         check_fit_params(params)
         check_requested(self.estimator, {**params, "sample_weight": sample_weight}, "fit")
-        weights = find_param({"sample_weight": sample_weight, **params}, ("sample_weight",))
+        weights = find_param({"sample_weight": sample_weight, **params}, "sample_weight")
         data = check_training(self.estimator, X, y, weights, groups)
         metadata = {**params, "groups": data.groups}
         if sample_weight is not None:
@@ -168,8 +180,8 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         draft = copy.copy(self)
         validate_data(draft, data.X, skip_check_array=True)
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-        draft.estimator_, study = run_study(self.estimator, data, metadata, settings)
-        draft._record(study, data.X)
+        draft.estimator_, result = fit_and_probe(self.estimator, data, metadata, settings)
+        draft._record(result, data.X)
         self.__dict__ = draft.__dict__
         self._warn()
         return self
@@ -187,17 +199,17 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
 
-    def _record(self, study: Study, X: Table) -> None:
-        held_out, probes = study.sample.held_out, study.sample.probes
-        features = feature_labels(X)
+    def _record(self, result: FitResult, X: Table) -> None:
+        held_out, probes = result.observations.held_out, result.probes
+        features = feature_names(X)
         taken = set(features)
         labels = features + [f"{name} (probe)" if name in taken else name for name in probes.names]
         importances, by_fold = held_out.importances()
         attribution = Attribution(held_out.values, held_out.base, None)
         gaps = additivity_gaps(attribution, held_out.outputs)
 
-        self._study = study
-        self.held_out_ = held_out
+        self._result = result
+        self.seed_ = result.seed
         self.feature_importances_ = importances[: probes.n_real]
         self.probe_importances_ = pd.Series(importances[probes.n_real :], probes.names)
         self.probe_rank_ = pd.Series(self._ranks(importances[probes.n_real :]), probes.names)
@@ -207,14 +219,14 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
             dtype=object,
         )
         self.fold_importances_ = pd.DataFrame(by_fold, columns=labels).rename_axis("fold")
-        self.evidence_ = study.evidence[: probes.n_real].copy()
+        self.evidence_ = result.evidence[: probes.n_real].copy()
         self.pvalues_ = special.ndtr(-self.evidence_)
         self.additivity_gaps_ = gaps.max(axis=1)
         self.additivity_violations_ = int(violations(gaps, held_out.outputs).sum())
-        self.background_ = study.background
-        self.background_size_ = study.background.shape[0]
+        self.background_ = result.background
+        self.background_size_ = result.background.shape[0]
         self.n_explained_ = len(held_out.rows)
-        self.algorithm_ = study.algorithm
+        self.algorithm_ = result.algorithm
         self._judgement()
 
     def _ranks(self, importances: np.ndarray) -> np.ndarray:
@@ -235,7 +247,13 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
 
     def _judgement(self) -> Judgement:
         check_is_fitted(self)
-        return self._study.judgement(self._fdr())
+        return self._result.judgement(self._fdr())
+
+    @property
+    def held_out_(self) -> HeldOut:
+        """The out-of-fold explanations."""
+        check_is_fitted(self)
+        return self._result.observations.held_out
 
     @property
     def verdicts_(self) -> np.ndarray:
@@ -273,8 +291,8 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         return self._table().sort_values("importance", ascending=False, kind="stable")
 
     def _table(self) -> pd.DataFrame:
-        verdicts, study = self._judgement().verdicts, self._study
-        sources = study.sample.probes.sources
+        verdicts, result = self._judgement().verdicts, self._result
+        sources = result.probes.sources
         importances = np.r_[self.feature_importances_, self.probe_importances_]
         columns = {
             "kind": ["feature"] * self.n_features_in_
@@ -282,14 +300,14 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
             "importance": importances,
             "importance_std": self.fold_importances_.std().to_numpy(),
             "rank": self._ranks(importances),
-            "evidence": study.evidence,
-            "pvalue": special.ndtr(-study.evidence),
+            "evidence": result.evidence,
+            "pvalue": special.ndtr(-result.evidence),
             "verdict": verdicts,
             "echoes": self._echoes(),
         }
         return pd.DataFrame(columns, index=self.fold_importances_.columns.rename("name"))
 
-    def explain(self, X: Any) -> "shap.Explanation":
+    def explain(self, X: Table) -> "shap.Explanation":
         """Explain ``estimator_``, which has no probes, against ``background_``.
 
         Parameters
@@ -304,24 +322,17 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         """
         X = self._checked(X)
         explainer = Explainer(
-            self.estimator_, self.background_, self.algorithm, self.n_jobs, self._study.seed
+            self.estimator_, self.background_, self.algorithm, self.n_jobs, self.seed_
         )
         return explainer(X)
 
-    def _checked(self, X: Any) -> Table:
+    def _checked(self, X: Table) -> Table:
         """Return ``X`` as a table, if it has the columns of the training data."""
         check_is_fitted(self)
         X = as_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
         # scikit-learn compares only labels that are strings.
         return align_columns(X, column_names(self.background_), self.n_features_in_)
-
-    def _with_probes(self, X: Any) -> tuple[Any, Table]:
-        """Return the folds' unfitted model and their table, given the training table."""
-        X, probes = self._checked(X), self._study.sample.probes
-        model = fold_model(seed_model(self.estimator, self._study.seed), self.estimator_)
-        X = probed_table(model, X, probes, {})
-        return probed_model(model, probes, column_names(X)), X
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return how metadata goes to the model. Weights and groups are also used here.
@@ -337,6 +348,12 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
+    def __getstate__(self) -> Params:
+        return store(self.__dict__)
+
+    def __setstate__(self, state: Params) -> None:
+        self.__dict__ = restore(state)
+
     def __sklearn_clone__(self) -> Self:
         shell = copy.copy(self)
         shell.estimator = None
@@ -345,10 +362,10 @@ class ProbedBase(MetaEstimatorMixin, BaseEstimator):
         return cloned
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_study")
+        return hasattr(self, "_result")
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags, inner = super().__sklearn_tags__(), model_tags(self.estimator)
         tags.target_tags = copy.copy(inner.target_tags)
         tags.target_tags.required = True
         tags.input_tags = copy.copy(inner.input_tags)

@@ -5,19 +5,20 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from sklshap._estimators.base import ProbedBase, with_shared_docs
-from sklshap._probing.fit_params import check_requested, route
+from sklshap._estimators.base import ProbedBase, publish
+from sklshap._models.fit_params import check_requested, route
+from sklshap._tables import Table
 
 
 def _model_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-@with_shared_docs
+@publish
 class NoiseProbedEstimator(ProbedBase):
     """A regressor or classifier whose SHAP importances are measured beside known probes.
 
@@ -58,32 +59,34 @@ class NoiseProbedEstimator(ProbedBase):
         "score",
     )
 
-    def _delegate(self, method: str, X: Any, *args: Any, **params: Any) -> Any:
+    def _delegate(self, method: str, X: Table, *args: Any, **params: Any) -> Any:
         X = self._checked(X)
         check_requested(self.estimator, params, method)
         return getattr(self.estimator_, method)(X, *args, **route(self.estimator, params, method))
 
-    def predict(self, X: Any, **params: Any) -> np.ndarray:
+    def predict(self, X: Table, **params: Any) -> np.ndarray:
         """Return the predictions of ``estimator_``."""
         return self._delegate("predict", X, **params)
 
     @available_if(_model_has("predict_proba"))
-    def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
+    def predict_proba(self, X: Table, **params: Any) -> np.ndarray:
         """Return the class probabilities of ``estimator_``."""
         return self._delegate("predict_proba", X, **params)
 
     @available_if(_model_has("predict_log_proba"))
-    def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
+    def predict_log_proba(self, X: Table, **params: Any) -> np.ndarray:
         """Return the log probabilities of ``estimator_``."""
         return self._delegate("predict_log_proba", X, **params)
 
     @available_if(_model_has("decision_function"))
-    def decision_function(self, X: Any, **params: Any) -> np.ndarray:
+    def decision_function(self, X: Table, **params: Any) -> np.ndarray:
         """Return the decision function of ``estimator_``."""
         return self._delegate("decision_function", X, **params)
 
     @available_if(_model_has("score"))
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
+    def score(
+        self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> float:
         """Return the score of ``estimator_``."""
         return self._delegate("score", X, y, sample_weight=sample_weight, **params)
 
@@ -91,10 +94,6 @@ class NoiseProbedEstimator(ProbedBase):
     def classes_(self) -> np.ndarray:
         """The class labels of a fitted classifier."""
         return self.estimator_.classes_
-
-    def _explained_model(self) -> Any:
-        check_is_fitted(self)
-        return self.estimator_
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

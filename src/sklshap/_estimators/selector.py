@@ -2,20 +2,20 @@
 
 import warnings
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
 
-from sklshap._estimators.base import ProbedBase, with_shared_docs
-from sklshap._probing.rules import RULES, apply_rule, limit_count
-from sklshap._probing.study import Study
+from sklshap._estimators.base import ProbedBase, publish
+from sklshap._inference.rules import RULES, apply_rule, limit_count
+from sklshap._probing.fitting import FitResult
 from sklshap._tables import Table, convert_like, is_frame, take_columns
+from sklshap._types import CrossValidator, Model, Seed
 
 
-@with_shared_docs
+@publish
 class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     """Select the columns that help a model on held-out rows.
 
@@ -57,7 +57,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
 
     def __init__(
         self,
-        estimator: Any,
+        estimator: Model,
         *,
         rule: str = "evidence",
         fdr: float = 0.1,
@@ -66,12 +66,12 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         n_noise: int = 3,
         n_copies: int = 1,
         copy_correlation: float = 0.9,
-        cv: Any = 5,
+        cv: CrossValidator = 5,
         background_size: int | str = "auto",
         explain_size: int | str = "auto",
         algorithm: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         super().__init__(
@@ -115,16 +115,16 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
             raise ValueError(f"fdr must be between 0 and 1, got {self.fdr}.")
         return self.fdr
 
-    def _record(self, study: Study, X: Table) -> None:
-        super()._record(study, X)
+    def _record(self, result: FitResult, X: Table) -> None:
+        super()._record(result, X)
         # A model with an imputer of its own making may take what its tags deny.
         self._needs_finite = not (
-            get_tags(self).input_tags.allow_nan or np.isnan(study.sample.cells).any()
+            get_tags(self).input_tags.allow_nan or np.isnan(result.observations.cells).any()
         )
 
     def _kept_by_rule(self) -> np.ndarray:
         judgement = self._judgement()
-        n_noise = len(self._study.sample.probes.noise)
+        n_noise = len(self._result.probes.noise)
         self._check_rule(n_noise)
         noise = self.probe_importances_.to_numpy()[:n_noise]
         return apply_rule(self.rule, judgement, self.feature_importances_, noise)
@@ -149,7 +149,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         selected[self.get_support(indices=True)] = True
         return table.assign(selected=selected)
 
-    def transform(self, X: Any) -> Table:
+    def transform(self, X: Table) -> Table:
         """Return the selected columns, in the kind of table and the dtypes they came in.
 
         Parameters

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_scalar
 from sklearn.utils.parallel import Parallel, delayed
@@ -12,15 +13,18 @@ from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.probed import NoiseProbedEstimator
-from sklshap._probing.fit_params import base_name
-from sklshap._probing.models import all_parts, clone_model, is_model
-from sklshap._probing.verdicts import INFORMATIVE, NO_EVIDENCE
+from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE
+from sklshap._models.cloning import clone_model
+from sklshap._models.fit_params import base_name
+from sklshap._models.wrappers import all_parts, inner_model, is_model
+from sklshap._tables import Table
+from sklshap._types import Model, Params
 
 
 def seed_stability(
-    estimator: Any,
-    X: Any,
-    y: Any,
+    estimator: Model,
+    X: Table,
+    y: ArrayLike,
     n_seeds: int = 10,
     *,
     n_jobs: int | None = None,
@@ -63,13 +67,15 @@ def seed_stability(
     return _summarize(list(tqdm(tables, total=n_seeds, desc="Seeds", disable=not verbose)))
 
 
-def _fit_table(estimator: Any, seed: int, X: Any, y: Any, fit_params: Any) -> pd.DataFrame:
+def _fit_table(
+    estimator: Model, seed: int, X: Table, y: ArrayLike, fit_params: Params
+) -> pd.DataFrame:
     estimator = clone_model(estimator)
     seeds = {key: seed for key in estimator.get_params() if base_name(key) == "random_state"}
     return _table_of(estimator.set_params(**seeds).fit(X, y, **fit_params))
 
 
-def summarize_fits(estimators: Iterable[Any]) -> pd.DataFrame:
+def summarize_fits(estimators: Iterable[Model]) -> pd.DataFrame:
     """Summarize fits in hand, such as those from ``cross_validate(return_estimator=True)``.
 
     Parameters
@@ -103,7 +109,7 @@ def summarize_fits(estimators: Iterable[Any]) -> pd.DataFrame:
     return _summarize(tables)
 
 
-def _table_of(fitted: Any) -> pd.DataFrame:
+def _table_of(fitted: Model) -> pd.DataFrame:
     found = _locate(fitted)
     if found is None:
         raise TypeError(
@@ -125,7 +131,7 @@ def _table_of(fitted: Any) -> pd.DataFrame:
     return table.assign(informative=table["verdict"] == INFORMATIVE)
 
 
-def _locate(fitted: Any) -> tuple[list[Any], ProbedBase] | None:
+def _locate(fitted: Model) -> tuple[list[Any], ProbedBase] | None:
     """Return the transformers before the first probed estimator, and that estimator."""
     if isinstance(fitted, ProbedBase):
         return [], fitted
@@ -135,10 +141,8 @@ def _locate(fitted: Any) -> tuple[list[Any], ProbedBase] | None:
             if found := _locate(step):
                 before = [step for step in steps[:position] if hasattr(step, "transform")]
                 return before + found[0], found[1]
-    for name in ("best_estimator_", "regressor_"):
-        if hasattr(fitted, name):
-            return _locate(getattr(fitted, name))
-    return None
+    inside = getattr(fitted, "regressor_", inner_model(fitted))
+    return None if inside is None else _locate(inside)
 
 
 def _summarize(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""Interventional SHAP values of a fitted model, by the fastest route that is right for it."""
+"""Interventional SHAP values of a fitted model, by the fastest algorithm that is right for it."""

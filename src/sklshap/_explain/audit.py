@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sklshap._explain.route import Attribution
+from sklshap._explain.algorithm import Attribution
 
 
 class AdditivityWarning(UserWarning):

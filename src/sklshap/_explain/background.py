@@ -8,13 +8,14 @@ from scipy import sparse
 
 from sklshap._tables import (
     Table,
+    categorical_mask,
     is_frame,
-    label_columns,
     numeric_view,
     take_columns,
     take_rows,
     to_pandas,
 )
+from sklshap._types import Weights
 
 _MAX_POOL = 16_384
 _POOL_CELLS = 2**20
@@ -53,7 +54,12 @@ def choose_background(
         filled = np.bincount(rows.indices, minlength=rows.shape[1])
         rows = take_columns(rows, np.argsort(-filled, kind="stable")[:_MAX_SPARSE_COLUMNS])
     n_candidates = min(len(pool), max(2**19 // size, 4 * size))
-    return np.sort(pool[herd(numeric_view(rows), label_columns(rows), n_candidates, size)])
+    return np.sort(pool[herd(numeric_view(rows), categorical_mask(rows), n_candidates, size)])
+
+
+def draw_background(X: Table, size: int, weights: Weights, seed: int) -> Table:
+    """Return the rows that `choose_background` picks."""
+    return take_rows(X, choose_background(X, size, weights, np.random.default_rng(seed)))
 
 
 def make_masker(rows: Table) -> Any:
@@ -66,7 +72,7 @@ def make_masker(rows: Table) -> Any:
     return masker
 
 
-def is_masker(background: Any) -> bool:
+def is_masker(background: Table) -> bool:
     """Tell a shap masker from rows, without importing shap."""
     return any(base.__module__.startswith("shap.maskers") for base in type(background).__mro__)
 

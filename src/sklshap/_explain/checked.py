@@ -1,14 +1,16 @@
-"""Routes that work from their own copy of a model, and so must prove the copy right."""
+"""Algorithms that work from their own copy of a model, and so must prove the copy right."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from sklshap._errors import MisreadError
+from sklshap._explain.algorithm import Attribution
 from sklshap._explain.encoding import Encoded, encode
-from sklshap._explain.outputs import raw_output
-from sklshap._explain.route import Attribution, MisreadError
+from sklshap._models.responses import raw_output
 from sklshap._tables import Table, rows_with_gaps, take_rows
+from sklshap._types import Model
 
 _CHECKED_ROWS = 64
 
@@ -18,18 +20,18 @@ def spaced_rows(X: Table) -> np.ndarray:
     return np.linspace(0, X.shape[0] - 1, min(X.shape[0], _CHECKED_ROWS)).astype(np.intp)
 
 
-def telling_rows(X: Table) -> np.ndarray:
+def rows_to_check(X: Table) -> np.ndarray:
     """Add rows with missing cells, which models treat in ways of their own."""
     return np.union1d(spaced_rows(X), rows_with_gaps(X)[:_CHECKED_ROWS])
 
 
-class CheckedRoute(ABC):
+class CheckedSolver(ABC):
     """Compare the copy with the model on background rows now, and on explained rows later.
 
     The copy has no intercept; it is whatever constant makes the two agree.
     """
 
-    def __init__(self, steps: list[Any], final: Any, background: Table) -> None:
+    def __init__(self, steps: list[Model], final: Model, background: Table) -> None:
         self._steps, self._final, self._background = steps, final, background
         sample = take_rows(background, spaced_rows(background))
         rows = encode(steps, sample, take_rows(sample, slice(1))).X
@@ -43,7 +45,7 @@ class CheckedRoute(ABC):
 
     def attribute(self, X: Table) -> Attribution:
         encoded = encode(self._steps, X, self._background)
-        checked = telling_rows(X)
+        checked = rows_to_check(X)
         rows = take_rows(encoded.X, checked)
         expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.
         values, mean = self._explain(encoded, X.shape[1])
@@ -57,7 +59,7 @@ class CheckedRoute(ABC):
             raise MisreadError(f"the copy read from it misses its output by up to {gap:.3g}")
 
     @staticmethod
-    def _rounding(precision: Any, n_terms: int, magnitude: float) -> float:
+    def _rounding(precision: DTypeLike, n_terms: int, magnitude: float) -> float:
         """Bound the rounding error of a sum, generously but far below any misread term."""
         epsilon = max(float(np.finfo(precision).eps), 1e-13)
         return 4 * epsilon * (np.sqrt(n_terms) + 1) * magnitude

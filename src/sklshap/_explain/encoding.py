@@ -1,14 +1,15 @@
 """Look through a Pipeline's preprocessing, where it treats each column on its own."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sklshap._explain.outputs import transform
+from sklshap._errors import NotApplicableError
 from sklshap._explain.ownership import column_owners
-from sklshap._explain.route import NotApplicableError
+from sklshap._models.wrappers import transform
 from sklshap._tables import Table, as_table, stack_rows, take_rows
+from sklshap._types import Model
 
 
 class Encoded(NamedTuple):
@@ -20,7 +21,7 @@ class Encoded(NamedTuple):
     """The input column of each encoded one."""
 
 
-def encode(steps: list[Any], X: Table, background: Table) -> Encoded:
+def encode(steps: list[Model], X: Table, background: Table) -> Encoded:
     """Transform both tables, or raise `NotApplicableError` if the steps mix columns."""
     if not steps:
         return Encoded(X, background, np.arange(X.shape[1]))
@@ -35,12 +36,12 @@ def encode(steps: list[Any], X: Table, background: Table) -> Encoded:
     return Encoded(take_rows(encoded, top), take_rows(encoded, bottom), owners.clip(0))
 
 
-def keeps_columns_apart(steps: list[Any], rows: Table) -> bool:
+def keeps_columns_apart(steps: list[Model], rows: Table) -> bool:
     """Tell whether, on these rows, each encoded column comes from one input column."""
     return column_owners(partial(transform_table, steps), rows) is not None
 
 
-def transform_table(steps: list[Any], X: Table) -> Table:
+def transform_table(steps: list[Model], X: Table) -> Table:
     """Transform rows, or raise `NotApplicableError` if the result is no table."""
     encoded = transform(steps, X)
     if len(getattr(encoded, "shape", ())) != 2:

@@ -1,4 +1,4 @@
-"""The public entry to all routes."""
+"""The public entry to all algorithms."""
 
 import warnings
 from collections.abc import Iterator
@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from sklshap._explain.agnostic.exact import ExactRoute, is_cheap_to_enumerate
-from sklshap._explain.agnostic.sampling import SamplingRoute
+from sklshap._errors import MisreadError, NotApplicableError
+from sklshap._explain.agnostic.exact import ExactSolver, is_cheap_to_enumerate
+from sklshap._explain.agnostic.sampling import SamplingSolver
+from sklshap._explain.algorithm import Attribution, Solver
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
 from sklshap._explain.background import is_masker, make_masker, rows_of_masker
 from sklshap._explain.checked import spaced_rows
 from sklshap._explain.explanation import to_explanation
-from sklshap._explain.linear import LinearRoute
-from sklshap._explain.outputs import in_training_order, raw_output, unwrap
-from sklshap._explain.route import Attribution, MisreadError, NotApplicableError, Route
-from sklshap._explain.shap_routes import KernelRoute, ShapRoute
-from sklshap._explain.trees.route import TreeRoute
+from sklshap._explain.linear import LinearSolver
+from sklshap._explain.shap_algorithms import KernelSolver, ShapSolver
+from sklshap._explain.trees.algorithm import TreeSolver
+from sklshap._models.responses import in_training_order, raw_output
+from sklshap._models.wrappers import unwrap
 from sklshap._tables import (
     Table,
     align_columns,
@@ -29,6 +31,7 @@ from sklshap._tables import (
     copy_table,
     take_rows,
 )
+from sklshap._types import Model, Seed
 
 if TYPE_CHECKING:
     import shap
@@ -36,13 +39,13 @@ if TYPE_CHECKING:
 ALGORITHMS = ("auto", "tree", "linear", "exact", "sampling", "shap", "kernel")
 
 
-def check_algorithm(algorithm: Any) -> None:
+def check_algorithm(algorithm: str) -> None:
     """Refuse a name that is not an algorithm."""
     if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:
         raise ValueError(f"algorithm must be one of {ALGORITHMS}; got {algorithm!r}.")
 
 
-def check_n_jobs(n_jobs: Any) -> None:
+def check_n_jobs(n_jobs: int | None) -> None:
     """Refuse what joblib would, before any work is done."""
     if n_jobs is not None and check_scalar(n_jobs, "n_jobs", Integral) == 0:
         raise ValueError("n_jobs must not be 0.")
@@ -90,11 +93,11 @@ class Explainer:
 
     def __init__(
         self,
-        model: Any,
-        background: Any,
+        model: Model,
+        background: Table,
         algorithm: str = "auto",
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         n_orders: int | str = "auto",
     ) -> None:
         check_algorithm(algorithm)
@@ -114,7 +117,7 @@ class Explainer:
     @property
     def algorithm_(self) -> str:
         """The algorithm in use."""
-        return self._route()[0]
+        return self._current()[0]
 
     @property
     def masker_(self) -> "shap.maskers.Independent":
@@ -124,9 +127,9 @@ class Explainer:
         return self._masker
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_chosen": None}  # The route is read from the model again.
+        return self.__dict__ | {"_chosen": None}  # The algorithm is read from the model again.
 
-    def __call__(self, X: Any) -> "shap.Explanation":
+    def __call__(self, X: Table) -> "shap.Explanation":
         """Explain rows.
 
         Parameters
@@ -149,14 +152,14 @@ class Explainer:
         X = as_table(X)
         attribution = self.attribute(X)
         rows = self._conform(X)
-        if self.algorithm in ("shap", "kernel"):  # The other routes check themselves.
+        if self.algorithm in ("shap", "kernel"):  # The other algorithms check themselves.
             outputs = raw_output(self.model, rows)
             if n_missed := violations(additivity_gaps(attribution, outputs), outputs).sum():
                 message = f"The values of {n_missed} rows do not add up to the model's output."
                 warnings.warn(message, AdditivityWarning, stacklevel=2)
         return to_explanation(attribution, X if column_names(X) else rows, unwrap(self.model)[1])
 
-    def attribute(self, X: Any) -> Attribution:
+    def attribute(self, X: Table) -> Attribution:
         """Explain rows as plain arrays, without importing shap.
 
         Parameters
@@ -172,14 +175,14 @@ class Explainer:
         """
         X = as_table(X)
         rows = self._conform(X)
-        name, route = self._route()
+        name, solver = self._current()
         while True:
             try:
-                result = route.attribute(rows)
+                result = solver.attribute(rows)
                 break
             except NotApplicableError as error:  # These rows show what the background did not.
                 self._reject(name, error)
-                name, route = self._chosen = self._choose(after=name)
+                name, solver = self._chosen = self._choose(after=name)
         names, order = column_names(X), column_names(self.background_)
         if names is None or order is None or names == order:
             return result
@@ -187,7 +190,11 @@ class Explainer:
         errors = None if result.errors is None else result.errors[:, positions]
         return Attribution(result.values[:, positions], result.base, errors)
 
-    def _route(self) -> tuple[str, Route]:
+    def solver(self) -> Solver:
+        """Return the object behind `algorithm_`. It is for sklshap's own use."""
+        return self._current()[1]
+
+    def _current(self) -> tuple[str, Solver]:
         if self._chosen is None:
             self._chosen = self._choose()
         return self._chosen
@@ -207,7 +214,7 @@ class Explainer:
         n_rows, n_columns = self.background_.shape
         yield "exact" if is_cheap_to_enumerate(n_columns, n_rows) else "sampling"
 
-    def _choose(self, after: str | None = None) -> tuple[str, Route]:
+    def _choose(self, after: str | None = None) -> tuple[str, Solver]:
         steps, final = unwrap(self.model)
         names = list(self._candidates())
         for name in names[names.index(after) + 1 if after else 0 :]:
@@ -217,18 +224,18 @@ class Explainer:
                 self._reject(name, error)
         raise AssertionError("The last candidate takes any model.")
 
-    def _build(self, name: str, steps: list[Any], final: Any) -> Route:
+    def _build(self, name: str, steps: list[Model], final: Model) -> Solver:
         shared = steps, final, self.background_
         if name == "tree":
-            return TreeRoute(*shared, self.n_jobs)
+            return TreeSolver(*shared, self.n_jobs)
         if name == "linear":
-            return LinearRoute(*shared)
+            return LinearSolver(*shared)
         self._try_model()
         if name == "exact":
-            return ExactRoute(*shared, self.n_jobs)
+            return ExactSolver(*shared, self.n_jobs)
         if name == "sampling":
-            return SamplingRoute(*shared, self.n_jobs, self.n_orders, self._seed)
-        return (ShapRoute if name == "shap" else KernelRoute)(*shared, self._seed)
+            return SamplingSolver(*shared, self.n_jobs, self.n_orders, self._seed)
+        return (ShapSolver if name == "shap" else KernelSolver)(*shared, self._seed)
 
     def _try_model(self) -> None:
         """Let an unfitted model, or one that rejects the background, say so itself."""

@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sklshap._explain.route import Attribution
-from sklshap._tables import Table, feature_labels, label_columns, numeric_view, to_pandas
+from sklshap._explain.algorithm import Attribution
+from sklshap._tables import Table, categorical_mask, feature_names, numeric_view, to_pandas
+from sklshap._types import Model
 
 if TYPE_CHECKING:
     import shap
 
 
-def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Explanation":
+def to_explanation(attribution: Attribution, X: Table, model: Model) -> "shap.Explanation":
     """Drop the output axis if there is one output, and name the classes if there are several."""
     import shap
 
@@ -30,7 +31,7 @@ def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Expl
         base_values=base_values,
         data=data,
         display_data=display_data,
-        feature_names=feature_labels(X),
+        feature_names=feature_names(X),
         output_names=output_names,
         error_std=errors,
     )
@@ -38,11 +39,11 @@ def to_explanation(attribution: Attribution, X: Table, model: Any) -> "shap.Expl
 
 def _cells_for_plots(X: Table) -> tuple[np.ndarray, Any]:
     """shap's plots place and colour by numbers, and show labels only if all are strings."""
-    numbers, labelled = numeric_view(X), np.flatnonzero(label_columns(X))
-    if not len(labelled):
+    numbers, categorical = numeric_view(X), np.flatnonzero(categorical_mask(X))
+    if not len(categorical):
         return numbers, None
     numbers, shown = numbers.copy(), to_pandas(X).to_numpy(dtype=object, copy=True)
-    for j in labelled:
+    for j in categorical:
         missing = np.isnan(numbers[:, j])
         numbers[missing, j] = numbers[~missing, j].max(initial=-1) + 1
         _, first, codes = np.unique(numbers[:, j], return_index=True, return_inverse=True)

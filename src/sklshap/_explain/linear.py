@@ -6,18 +6,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from sklshap._explain.checked import CheckedRoute
+from sklshap._errors import MisreadError, NotApplicableError
+from sklshap._explain.checked import CheckedSolver
 from sklshap._explain.encoding import Encoded
-from sklshap._explain.route import MisreadError, NotApplicableError
 from sklshap._tables import Table, is_frame, take_rows, to_pandas
+from sklshap._types import Model
 
 _BLOCK_CELLS = 2**20
 
 
-class LinearRoute(CheckedRoute):
+class LinearSolver(CheckedSolver):
     """Exact values for any model whose raw output is ``X @ coef_.T`` plus a constant."""
 
-    def __init__(self, steps: list[Any], final: Any, background: Table) -> None:
+    def __init__(self, steps: list[Model], final: Model, background: Table) -> None:
         coefficients = getattr(final, "coef_", None)
         if coefficients is None:
             raise NotApplicableError(f"{type(final).__name__} has no coef_")

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from sklshap._explain.ownership import column_owners
-from sklshap._probing.models import clone_model
-from sklshap._probing.probes import (
+from sklshap._models.cloning import clone_model
+from sklshap._probing.columns import (
     NoiseScale,
     Probes,
     append_probe_columns,
@@ -25,6 +26,7 @@ from sklshap._tables import (
     set_columns,
     take_columns,
 )
+from sklshap._types import Model
 
 # A source with more encoded columns, such as a bag of words, gets a one-column copy.
 _MAX_ENCODED_COPY = 256
@@ -52,16 +54,16 @@ class ProbeCarrier(BaseEstimator):
         The probes among the output columns.
     """
 
-    def __init__(self, preprocessing: Any, probes: Probes, model: Any) -> None:
+    def __init__(self, preprocessing: Model, probes: Probes, model: Model) -> None:
         self.preprocessing = preprocessing
         self.probes = probes
         self.model = model
 
-    def fit(self, X: Table, y: Any = None, **params: Any) -> "ProbeCarrier":
+    def fit(self, X: Table, y: ArrayLike | None = None, **params: Any) -> "ProbeCarrier":
         self.fit_transform(X, y, **params)
         return self
 
-    def fit_transform(self, X: Table, y: Any = None, **params: Any) -> Table:
+    def fit_transform(self, X: Table, y: ArrayLike | None = None, **params: Any) -> Table:
         real = self._real(X)
         self.real_steps_ = clone_model(self.preprocessing)
         encoded = as_table(self.real_steps_.fit_transform(real, y, **params))
@@ -130,8 +132,8 @@ class _Coding:
     """Turns a column of any kind into complete numbers, the same way at every call."""
 
     def __init__(self, column: pd.Series) -> None:
-        labelled = is_categorical(column)
-        self.labels = pd.Index(column.dropna().astype(object).unique()) if labelled else None
+        categorical = is_categorical(column)
+        self.labels = pd.Index(column.dropna().astype(object).unique()) if categorical else None
         values = self._numbers(column)
         values = values[np.isfinite(values)]
         values = values if len(values) else np.zeros(1)

@@ -4,7 +4,7 @@ A copy gets what its source has. Noise is numeric, unconstrained and of typical 
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from statistics import median_low
@@ -12,24 +12,25 @@ from typing import Any
 
 import numpy as np
 
-from sklshap._probing.probes import Probes
+from sklshap._libraries import Role, role_of
+from sklshap._probing.columns import Probes
 
 
 @dataclass(frozen=True)
 class _Columns:
-    """The probes of a table, and the labels of all its columns if it has any."""
+    """The probes of a table, and the names of all its columns if it has any."""
 
     probes: Probes
-    labels: list[Any] | None
+    names: list[Hashable] | None
 
-    def position(self, key: Any) -> int | None:
+    def position(self, key: Hashable) -> int | None:
         if isinstance(key, Integral):
             return int(key)
-        return self.labels.index(key) if self.labels and key in self.labels else None
+        return self.names.index(key) if self.names and key in self.names else None
 
     def key(self, position: int, like: Any) -> Any:
         """Refer to a column as ``like`` does: by label or by position."""
-        return self.labels[position] if isinstance(like, str) and self.labels else position
+        return self.names[position] if isinstance(like, str) and self.names else position
 
     def copies_of(self, keys: Any) -> list[tuple[Any, Any]]:
         """Pair each key that names a source with the key of its copy."""
@@ -107,61 +108,40 @@ def _names(value: Any, columns: _Columns) -> Any:
     return [*value, *(f"sklshap_probe_{i}" for i in range(len(columns.probes.sources)))]
 
 
-_CATEGORICAL = (
-    "cat_features",
-    "categorical_features",
-    "categorical_feature",
-    "categorical_column",
-    "cat_feature",
-    "cat_column",
-)
-_MONOTONE = ("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc")
-_WEIGHTS = (
-    "feature_weights",
-    "feature_contri",
-    "feature_contrib",
-    "feature_penalty",
-    "cegb_penalty_feature_lazy",
-    "cegb_penalty_feature_coupled",
-    "first_feature_use_penalties",
-    "per_object_feature_penalties",
-    "max_bin_by_feature",
-    "min_categories",
-    "length_scale",
-)
-COLUMN_SETTINGS: dict[str, Callable[[Any, _Columns], Any]] = {
-    **dict.fromkeys((*_CATEGORICAL, "text_features", "embedding_features"), _subset),
-    **dict.fromkeys(_MONOTONE, _per_column(lambda _: 0)),
-    **dict.fromkeys(_WEIGHTS, _per_column(median_low)),
-    **dict.fromkeys(("interaction_constraints", "interaction_cst"), _interactions),
-    "feature_types": _per_column(lambda _: "q"),
-    "feature_name": _names,
+_EXTENDERS: dict[Role | None, Callable[[Any, _Columns], Any]] = {
+    Role.CATEGORICAL: _subset,
+    Role.COLUMN_LIST: _subset,
+    Role.MONOTONE: _per_column(lambda _: 0),
+    Role.COLUMN_WEIGHTS: _per_column(median_low),
+    Role.INTERACTIONS: _interactions,
+    Role.COLUMN_TYPES: _per_column(lambda _: "q"),
+    Role.COLUMN_NAMES: _names,
 }
 
 
-def _given(settings: Mapping[str, Any]) -> list[tuple[str, str, Any]]:
-    named = ((key, key.rpartition("__")[2], value) for key, value in settings.items())
-    return [entry for entry in named if entry[1] in COLUMN_SETTINGS and entry[2] is not None]
+def _given(settings: Mapping[str, Any]) -> list[tuple[str, Role | None, Any]]:
+    named = ((key, role_of(key), value) for key, value in settings.items() if value is not None)
+    return [entry for entry in named if entry[1] in _EXTENDERS]
 
 
 def extend_settings(
-    settings: Mapping[str, Any], probes: Probes, labels: list[Any] | None
+    settings: Mapping[str, Any], probes: Probes, names: list[Hashable] | None
 ) -> dict[str, Any]:
     """Return new values for those ``settings`` that are tied to columns."""
-    columns = _Columns(probes, labels)
-    return {key: COLUMN_SETTINGS[name](value, columns) for key, name, value in _given(settings)}
+    columns = _Columns(probes, names)
+    return {key: _EXTENDERS[role](value, columns) for key, role, value in _given(settings)}
 
 
 def declared_categories(
-    settings: Mapping[str, Any], probes: Probes, labels: list[Any] | None
+    settings: Mapping[str, Any], probes: Probes, names: list[Hashable] | None
 ) -> frozenset[int]:
     """Return the positions of the columns that ``settings`` declare to be categorical."""
     found: set[int | None] = set()
-    for _, name, value in _given(settings):
-        if name == "feature_types":
+    for _, role, value in _given(settings):
+        if role is Role.COLUMN_TYPES:
             value = [kind == "c" for kind in value]
-        elif name not in _CATEGORICAL or isinstance(value, str):
+        elif role is not Role.CATEGORICAL or isinstance(value, str):
             continue
         keys = np.flatnonzero(value) if _is_mask(value) else value
-        found.update(map(_Columns(probes, labels).position, keys))
+        found.update(map(_Columns(probes, names).position, keys))
     return frozenset(j for j in found if j is not None)

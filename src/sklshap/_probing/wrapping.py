@@ -1,24 +1,27 @@
 """Fit any model, however it is wrapped, so that the probes reach what finally predicts."""
 
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any
 
+from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from sklshap._libraries import Role, role_of
+from sklshap._models.cloning import clone_model
+from sklshap._models.fit_params import base_name, route, routing_enabled
+from sklshap._models.wrappers import all_parts, map_members
 from sklshap._probing.carrier import ProbeCarrier
 from sklshap._probing.column_settings import declared_categories, extend_settings
-from sklshap._probing.fit_params import Params, base_name, route, routing_enabled
-from sklshap._probing.models import all_parts, clone_model, map_members
-from sklshap._probing.probes import Probes, add_probes
+from sklshap._probing.columns import Probes, add_probes
 from sklshap._tables import Table, as_table, column_names
+from sklshap._types import Model, Params
 
-_VALIDATION_TABLES = ("eval_set", "eval_X", "X_val")
 
-
-def probed_table(model: Any, X: Table, probes: Probes, params: Params) -> Table:
+def probed_table(model: Model, X: Table, probes: Probes, params: Params) -> Table:
     """Append the probes, copying as labels the columns that the model reads as labels."""
     if _has_pipeline(model):
         return add_probes(X, probes)
@@ -26,40 +29,45 @@ def probed_table(model: Any, X: Table, probes: Probes, params: Params) -> Table:
     return add_probes(X, probes, declared_categories(settings, probes, column_names(X)))
 
 
-def probed_model(model: Any, probes: Probes, labels: list[Any] | None) -> Any:
-    """Return a clone that expects the probes after the real columns, all named in ``labels``."""
+def probed_model(model: Model, probes: Probes, names: list[Hashable] | None) -> Model:
+    """Return a clone that expects the probes after the real columns, all named in ``names``."""
     model = clone_model(model)
     if isinstance(model, Pipeline):
         return ProbedPipeline(model.steps, transform_input=model.transform_input, probes=probes)
-    map_members(model, partial(probed_model, probes=probes, labels=labels))
+    map_members(model, partial(probed_model, probes=probes, names=names))
     # The members have seen to their own settings; a kernel's are the model's to extend.
     settings = model.get_params(deep=False)
     settings.update({k: v for k, v in model.get_params().items() if k.startswith("kernel__")})
-    changes = extend_settings(settings, probes, labels)
+    changes = extend_settings(settings, probes, names)
     return model.set_params(**changes) if changes else model
 
 
-def probed_params(model: Any, params: Params, probes: Probes, labels: list[Any] | None) -> Params:
+def probed_params(
+    model: Model, params: Params, probes: Probes, names: list[Hashable] | None
+) -> Params:
     """Extend the arguments of ``fit`` to the probes. A Pipeline does so itself, once it encodes."""
     if not params or _has_pipeline(model):
         return params
     other_draws = replace(probes, seed=probes.seed + 1)
     extend = partial(probed_table, model, probes=other_draws, params=params)
+    tables = [base_name(key) for key in params if role_of(key) is Role.VALIDATION_TABLES]
     return {
         **params,
-        **extend_settings(params, probes, labels),
-        **_map_validation_tables(params, _VALIDATION_TABLES, extend, probes),
+        **extend_settings(params, probes, names),
+        **_map_validation_tables(params, tables, extend, probes),
     }
 
 
-def _has_pipeline(model: Any) -> bool:
+def _has_pipeline(model: Model) -> bool:
     return any(isinstance(part, Pipeline) for part in all_parts(model))
 
 
-def _map_validation_tables(params: Params, names: Any, change: Any, probes: Probes) -> Params:
+def _map_validation_tables(
+    params: Params, names: Sequence[str], change: Callable[[Table], Table], probes: Probes
+) -> Params:
     """Apply ``change`` to each table under the given names, keeping pairs and lists as they are."""
 
-    def table(name: str, X: Any) -> Table:
+    def table(name: str, X: Table) -> Table:
         X = as_table(X, name)
         if X.shape[1] != probes.n_real:
             raise ValueError(
@@ -92,21 +100,21 @@ class ProbedPipeline(Pipeline):
     names they expect. Fitting replaces them with a `ProbeCarrier` and the final model.
     """
 
-    steps: list[tuple[str, Any]]
+    steps: list[tuple[str, Model]]
 
     def __init__(
         self,
-        steps: list[tuple[str, Any]],
+        steps: list[tuple[str, Model]],
         *,
-        transform_input: Any = None,
-        memory: Any = None,
+        transform_input: list[str] | None = None,
+        memory: str | None = None,
         verbose: bool = False,
         probes: Probes | None = None,
     ) -> None:
         super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
         self.probes = probes
 
-    def fit(self, X: Table, y: Any = None, **params: Any) -> "ProbedPipeline":
+    def fit(self, X: Table, y: ArrayLike | None = None, **params: Any) -> "ProbedPipeline":
         probes = self.probes
         if probes is None or X.shape[1] != probes.width:
             # Bagging and chains change the columns, so their members cannot depend on them.
@@ -127,14 +135,14 @@ class ProbedPipeline(Pipeline):
             final_params.update(_map_validation_tables(final_params, raw, encode, probes))
             carriers.append((name, carrier))
             probes = carrier.probes_
-        labels = column_names(X)
-        fitted = probed_model(final, probes, labels)
-        fitted.fit(X, y, **probed_params(final, final_params, probes, labels))
+        names = column_names(X)
+        fitted = probed_model(final, probes, names)
+        fitted.fit(X, y, **probed_params(final, final_params, probes, names))
         self.steps = [*carriers, (final_name, fitted)]
         return self
 
 
-def _stages(steps: list[tuple[str, Any]]) -> list[list[tuple[str, Any]]]:
+def _stages(steps: list[tuple[str, Model]]) -> list[list[tuple[str, Model]]]:
     """Cut the steps into runs of transformers, and single steps that resample the rows."""
     active = [(name, step) for name, step in steps if step is not None and step != "passthrough"]
     stages = []
@@ -144,7 +152,7 @@ def _stages(steps: list[tuple[str, Any]]) -> list[list[tuple[str, Any]]]:
     return stages
 
 
-def _step_params(name: str, step: Any, params: Params) -> Params:
+def _step_params(name: str, step: Model, params: Params) -> Params:
     if routing_enabled():
         return route(step, params) if hasattr(step, "get_metadata_routing") else {}
     prefix = f"{name}__"

@@ -2,7 +2,7 @@
 
 In the order that data flows:
 
-- `seeds` fits the probed estimator several times; `refits` fits the bare model on fewer rows or
+- `seeds` fits the probed estimator several times; `variants` fits the bare model on fewer rows or
   columns, and `scoring` and `ranking` compare the outcomes.
 - `checks` holds one module for each question, and `conclusions` says what can be reported.
 - `pictures` draws the results and `page` fills the template. Only these two need the

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from sklshap._probing.verdicts import NO_EVIDENCE, REDUNDANT
+from sklshap._inference.verdicts import NO_EVIDENCE, REDUNDANT
 from sklshap._report.checks.partners import credit_groups
 from sklshap._report.checks.result import Check
 from sklshap._report.wording import counted, group_titles, listing

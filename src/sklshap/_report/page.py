@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sklshap._explain.outputs import unwrap
+from sklshap._models.wrappers import unwrap
 from sklshap._report import pictures
 
 if TYPE_CHECKING:

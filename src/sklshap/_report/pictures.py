@@ -8,13 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from sklshap import plots
+from sklshap._drawing import style
+from sklshap._drawing.text import literal, shorten
 from sklshap._report.checks.background import MAX_DISTANCE
 from sklshap._report.checks.partners import CLOSE
 from sklshap._report.checks.result import Check
 from sklshap._report.ranking import shares
 from sklshap._report.wording import score_text
-from sklshap.plots import _style as style
-from sklshap.plots._text import literal, shorten
 
 if TYPE_CHECKING:
     from sklshap._report.report import ImportanceReport

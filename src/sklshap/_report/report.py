@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
+from sklshap._estimators.reuse import as_probed
+from sklshap._models.fit_params import find_param, row_offsets
+from sklshap._models.training import Training, check_model, check_training
 from sklshap._optional import require
-from sklshap._probing.fit_params import find_param, row_offsets
-from sklshap._probing.models import check_model
-from sklshap._probing.training import Training, check_training
 from sklshap._report import conclusions, seeds
 from sklshap._report.checks.additivity import check_additivity
 from sklshap._report.checks.background import check_background
@@ -24,8 +25,9 @@ from sklshap._report.checks.partners import check_partners, credit_groups
 from sklshap._report.checks.performance import check_performance
 from sklshap._report.checks.result import Check
 from sklshap._report.checks.training_size import check_training_size
-from sklshap._report.refits import Refitter
-from sklshap.inspection._compare import _as_probed
+from sklshap._report.variants import Refitter
+from sklshap._tables import Table
+from sklshap._types import Model, Params, Seed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -90,17 +92,17 @@ class ImportanceReport:
 
     def __init__(
         self,
-        estimator: Any,
-        X: Any,
-        y: Any,
+        estimator: Model,
+        X: Table,
+        y: ArrayLike,
         *,
-        sample_weight: Any = None,
-        groups: Any = None,
-        params: dict[str, Any] | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        params: Params | None = None,
         metric: Callable[..., float] | None = None,
         n_seeds: int = 5,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: Seed = None,
         verbose: bool = False,
     ) -> None:
         self.n_seeds = check_scalar(n_seeds, "n_seeds", Integral, min_val=2)
@@ -118,12 +120,14 @@ class ImportanceReport:
         self.features = conclusions.decide(self._consensus, self.checks, n_seeds)
         self.conclusions = conclusions.opening(self.features, self.checks)
 
-    def _run(self, data: Training, params: dict[str, Any], metric: Any, progress: tqdm) -> None:
+    def _run(
+        self, data: Training, params: Params, metric: Callable[..., float] | None, progress: tqdm
+    ) -> None:
         fits = []
         for fit in seeds.fit_seeds(self.estimator_, data.X, data.y, params, self.n_seeds):
             fits.append(fit)
             progress.update()
-        table = self._consensus = seeds.consensus([fit.summary() for fit in fits])
+        table = self._consensus = seeds.consensus(fits)
         leading = self._leading = seeds.leading_features(table)
         supported = seeds.supported_features(table)
         refitter = Refitter(self.estimator_, data, params, metric)
@@ -205,8 +209,8 @@ class ImportanceReport:
         return "\n".join([*lines, "", "SHAP describes the model's predictions, not causes."])
 
 
-def _prepare(estimator: Any, n_jobs: int | None, random_state: Any) -> ProbedBase:
-    probed = _as_probed(estimator, n_jobs=n_jobs, random_state=random_state, verbose=False)
+def _prepare(estimator: Model, n_jobs: int | None, random_state: Seed) -> ProbedBase:
+    probed = as_probed(estimator, n_jobs=n_jobs, random_state=random_state, verbose=False)
     check_model(probed.estimator)
     if probed.n_noise == 0:
         raise ValueError("The report needs noise probes, but the estimator has n_noise=0.")
@@ -214,8 +218,8 @@ def _prepare(estimator: Any, n_jobs: int | None, random_state: Any) -> ProbedBas
     return probed.set_params(random_state=0) if probed.random_state is None else probed
 
 
-def _check_data(model: Any, X: Any, y: Any, params: dict[str, Any]) -> Training:
-    data = check_training(model, X, y, find_param(params, ("sample_weight",)), params["groups"])
+def _check_data(model: Model, X: Table, y: ArrayLike, params: Params) -> Training:
+    data = check_training(model, X, y, find_param(params, "sample_weight"), params["groups"])
     if len(data.y) < MIN_ROWS:
         raise ValueError(f"The checks need at least {MIN_ROWS} rows, but X has {len(data.y)}.")
     if row_offsets(params, len(data.y)) is not None:

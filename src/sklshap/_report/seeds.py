@@ -1,60 +1,54 @@
 """Fit the probed estimator with several seeds, and find what the fits agree on."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from sklshap._estimators.base import ProbedBase
-from sklshap._probing.models import fold_model
-from sklshap._probing.verdicts import INFORMATIVE, NO_EVIDENCE, REDUNDANT
+from sklshap._estimators.stability import summarize_fits
+from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE, REDUNDANT
+from sklshap._models.cloning import fold_model
+from sklshap._tables import Table
+from sklshap._types import Params
 
 SUPPORT = 0.8
 """The share of seeds that must find evidence for a feature."""
 
 
 def fit_seeds(
-    estimator: ProbedBase, X: Any, y: Any, params: dict[str, Any], n_seeds: int
+    estimator: ProbedBase, X: Table, y: ArrayLike, params: Params, n_seeds: int
 ) -> Iterator[ProbedBase]:
     """Yield ``estimator`` fitted as it is, then clones with other probes and folds."""
     yield estimator.fit(X, y, **params)
     model = fold_model(estimator.estimator, estimator.estimator_)  # A search runs only once.
-    for seed in np.random.SeedSequence(estimator._study.seed).generate_state(n_seeds - 1):
+    for seed in np.random.SeedSequence(estimator.seed_).generate_state(n_seeds - 1):
         yield (
             clone(estimator).set_params(estimator=model, random_state=int(seed)).fit(X, y, **params)
         )
 
 
-def consensus(summaries: list[pd.DataFrame]) -> pd.DataFrame:
-    """Merge the fits' summaries into one of the same form, with counts of the seeds that agree."""
+def consensus(fits: list[ProbedBase]) -> pd.DataFrame:
+    """Add to `summarize_fits` the verdict that the fits agree on, and counts of those that do."""
     rows = pd.concat(
         table.assign(
-            has_evidence=table["verdict"] != NO_EVIDENCE,
-            is_informative=table["verdict"] == INFORMATIVE,
+            with_evidence=table["verdict"].isin([INFORMATIVE, REDUNDANT]),
             above_noise=table["importance"] > table["importance"][table["kind"] == "noise"].max(),
         )
-        for table in summaries
+        for table in (fit.summary() for fit in fits)
     )
-    table = rows.groupby(level="name", sort=False).agg(
-        kind=("kind", "first"),
-        importance=("importance", "mean"),
-        importance_std=("importance_std", "mean"),
-        rank_mean=("rank", "mean"),
-        rank_min=("rank", "min"),
-        rank_max=("rank", "max"),
-        evidence=("evidence", "mean"),
-        seeds_with_evidence=("has_evidence", "sum"),
-        seeds_informative=("is_informative", "sum"),
-        seeds_above_noise=("above_noise", "sum"),
+    counts = rows[["with_evidence", "above_noise"]].groupby(level="name").sum()
+    table = summarize_fits(fits).join(counts.add_prefix("seeds_"))
+    supported = table["seeds_with_evidence"] >= SUPPORT * len(fits)
+    adds_its_own = (
+        2 * (len(fits) * table["informative_frequency"]).round() >= table["seeds_with_evidence"]
     )
-    supported = table["seeds_with_evidence"] >= SUPPORT * len(summaries)
-    adds_its_own = 2 * table.pop("seeds_informative") >= table["seeds_with_evidence"]
     table["verdict"] = np.select([~supported, adds_its_own], [NO_EVIDENCE, INFORMATIVE], REDUNDANT)
     echoes = rows["echoes"].dropna().groupby(level="name").agg(lambda names: names.mode().iloc[0])
     table["echoes"] = echoes.reindex(table.index).where(table["verdict"] == REDUNDANT)
-    return table.sort_values("importance", ascending=False, kind="stable")
+    return table
 
 
 def supported_features(table: pd.DataFrame) -> list[str]:

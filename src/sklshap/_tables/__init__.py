@@ -4,13 +4,16 @@ Every function returns the kind of table that it was given and leaves its input 
 A single column always travels as a pandas Series with a default index.
 """
 
+from sklshap._tables.association import associations
 from sklshap._tables.columns import (
     append_columns,
     as_numbers,
+    categorical_mask,
     category_positions,
+    column_moments,
+    dtype_kinds,
     get_column,
     is_categorical,
-    label_columns,
     numeric_view,
     set_columns,
     take_columns,
@@ -22,7 +25,7 @@ from sklshap._tables.kinds import (
     as_table,
     column_names,
     copy_table,
-    feature_labels,
+    feature_names,
     is_frame,
 )
 from sklshap._tables.rows import (
@@ -34,30 +37,3 @@ from sklshap._tables.rows import (
     take_cells,
     take_rows,
 )
-
-__all__ = [
-    "Table",
-    "align_columns",
-    "append_columns",
-    "as_numbers",
-    "as_table",
-    "category_positions",
-    "cells_differ",
-    "column_names",
-    "convert_like",
-    "copy_table",
-    "feature_labels",
-    "get_column",
-    "is_categorical",
-    "is_frame",
-    "label_columns",
-    "mix_rows",
-    "numeric_view",
-    "rows_with_gaps",
-    "set_columns",
-    "stack_rows",
-    "take_cells",
-    "take_columns",
-    "take_rows",
-    "to_pandas",
-]

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pandas.api import types
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler
 
 from sklshap._tables.kinds import Table, column_names, is_plain
 
@@ -120,15 +121,19 @@ def is_categorical(column: pd.Series) -> bool:
     return column.dtype.kind not in "iufmM"
 
 
-def label_columns(X: Table) -> np.ndarray:
+def dtype_kinds(X: Table) -> list[str]:
+    """Return NumPy's letter for the dtype of each column. A sparse matrix holds numbers."""
+    if is_plain(X):
+        return ["f" if sparse.issparse(X) else X.dtype.kind] * X.shape[1]
+    if isinstance(X, pd.DataFrame):
+        return [dtype.kind for dtype in X.dtypes]
+    return ["f" if dtype.is_numeric() else "O" for dtype in nw.from_native(X).schema.dtypes()]
+
+
+def categorical_mask(X: Table) -> np.ndarray:
     """Apply `is_categorical` to every column."""
     flags = np.zeros(X.shape[1], dtype=bool)
-    if is_plain(X):
-        unclear = [] if X.dtype.kind in "iuf" or sparse.issparse(X) else list(range(X.shape[1]))
-    elif isinstance(X, pd.DataFrame):
-        unclear = [j for j, dtype in enumerate(X.dtypes) if dtype.kind not in "iuf"]
-    else:
-        unclear = [j for j, t in enumerate(nw.from_native(X).schema.dtypes()) if not t.is_numeric()]
+    unclear = [j for j, kind in enumerate(dtype_kinds(X)) if kind not in "iuf"]
     flags[unclear] = [is_categorical(get_column(X, j)) for j in unclear]
     return flags
 
@@ -164,6 +169,18 @@ def numeric_view(X: Table) -> np.ndarray:
     if isinstance(X, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in set(X.dtypes)):
         return X.to_numpy(dtype=float, na_value=np.nan)
     return np.column_stack([as_numbers(get_column(X, j)) for j in range(X.shape[1])])
+
+
+def column_moments(cells: Table) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean and standard deviation of each column's finite cells; 0 without any."""
+    # One memory order gives the same sums, to the last bit, for every kind of table.
+    cells = cells.astype(float) if sparse.issparse(cells) else np.array(cells, float, order="C")
+    stored = cells.data if sparse.issparse(cells) else cells
+    stored[np.isinf(stored)] = np.nan
+    with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
+        scaler = StandardScaler(with_mean=False).fit(cells)
+    means, spreads = np.nan_to_num(scaler.mean_), np.sqrt(np.nan_to_num(scaler.var_))
+    return means, np.where(spreads > 1e-12 * np.abs(means), spreads, 0)
 
 
 def to_pandas(X: Table) -> pd.DataFrame:

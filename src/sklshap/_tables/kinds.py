@@ -1,7 +1,7 @@
 """Recognise a table and its column names."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -11,15 +11,15 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 Table: TypeAlias = Any
-"""A 2-D array, a CSR matrix, or a pandas, polars or Arrow frame."""
+"""A 2-D array, a CSR matrix, or a pandas, polars or Arrow frame. They share no checkable type."""
 
 
-def is_frame(X: Any) -> bool:
+def is_frame(X: Table) -> bool:
     """Tell whether ``X`` is a data frame of any library."""
     return isinstance(X, pd.DataFrame) or nw.dependencies.is_into_dataframe(X)
 
 
-def as_table(X: Any, name: str = "X") -> Table:
+def as_table(X: Table, name: str = "X") -> Table:
     """Validate ``X``, leaving its cells for the model to judge."""
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a lazy frame. Call .collect() on it first.")
@@ -48,20 +48,20 @@ def copy_table(X: Table) -> Table:
     return nw.from_native(X).clone().to_native()
 
 
-def column_names(X: Table) -> list[Any] | None:
+def column_names(X: Table) -> list[Hashable] | None:
     """Return a frame's column labels as they are, or None for other tables."""
     if isinstance(X, pd.DataFrame):
         return X.columns.tolist()
     return nw.from_native(X).columns if is_frame(X) else None
 
 
-def feature_labels(X: Table) -> list[str]:
+def feature_names(X: Table) -> list[str]:
     """Return a string for each column: its label, or ``x0``, ``x1``, ... without one."""
     names = column_names(X)
     return [f"x{j}" for j in range(X.shape[1])] if names is None else list(map(str, names))
 
 
-def align_columns(X: Table, names: Sequence[Any] | None, n_columns: int) -> Table:
+def align_columns(X: Table, names: Sequence[Hashable] | None, n_columns: int) -> Table:
     """Put the columns of ``X`` in the order of ``names``, or say how they differ."""
     own = column_names(X)
     if names is None or own is None:

@@ -71,11 +71,11 @@ def stack_rows(top: Table, bottom: Table) -> Table:
         return nw.concat([upper.select(casts), lower.select(casts)]).to_native()
     united = {}
     for name, one, other in zip(top.columns, top.dtypes, bottom.dtypes, strict=True):
-        labelled = [dtype for dtype in (one, other) if isinstance(dtype, pd.CategoricalDtype)]
-        if labelled and one != other:
+        categorical = [dtype for dtype in (one, other) if isinstance(dtype, pd.CategoricalDtype)]
+        if categorical and one != other:
             first, second = (X[name].astype("category").cat.categories for X in (top, bottom))
             categories = first.append(second.difference(first, sort=False))
-            united[name] = pd.CategoricalDtype(categories, labelled[0].ordered)
+            united[name] = pd.CategoricalDtype(categories, categorical[0].ordered)
     if united:
         top, bottom = top.astype(united), bottom.astype(united)
     return pd.concat([top, bottom], ignore_index=True)

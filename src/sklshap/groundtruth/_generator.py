@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_array, check_scalar
 
-from sklshap._tables import align_columns, as_table
+from sklshap._tables import Table, align_columns, as_table
+from sklshap._types import Seed
 
 # The six leading coefficients, and the factor by which each later one shrinks.
 SPACINGS = {
@@ -54,17 +54,17 @@ class GroundTruth:
         """Name of the first null column, the one that is correlated with ``x0``."""
         return next(iter(self.X_train.columns[~self.active]), None)
 
-    def function(self, X: Any) -> np.ndarray:
+    def function(self, X: Table) -> np.ndarray:
         """Return the noiseless target of the rows ``X``."""
         return _terms(self._read(X), self.coefficients).sum(axis=1)
 
-    def sample(self, n_samples: int, random_state: Any = None) -> pd.DataFrame:
+    def sample(self, n_samples: int, random_state: Seed = None) -> pd.DataFrame:
         """Draw rows that are independent of the training and test rows, whatever the seed."""
         check_scalar(n_samples, "n_samples", Integral, min_val=1)
         rng = _streams(random_state)[-1]
         return _draw(n_samples, self.coefficients, self.correlation, rng)
 
-    def interventional_values(self, X: Any, background: Any = None) -> pd.DataFrame:
+    def interventional_values(self, X: Table, background: Table = None) -> pd.DataFrame:
         """Return the function's SHAP values when absent columns ignore the present ones.
 
         Parameters
@@ -93,7 +93,7 @@ class GroundTruth:
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(values, index=index, columns=self.X_train.columns)
 
-    def conditional_values(self, X: Any) -> pd.DataFrame:
+    def conditional_values(self, X: Table) -> pd.DataFrame:
         """Return the function's SHAP values when absent columns follow from the present ones.
 
         The twin takes from ``x0`` half of what it reveals about that column's term.
@@ -115,7 +115,7 @@ class GroundTruth:
             values["x0"] -= revealed / 2
         return values
 
-    def _read(self, X: Any) -> np.ndarray:
+    def _read(self, X: Table) -> np.ndarray:
         names = self.X_train.columns.tolist()
         return check_array(align_columns(as_table(X), names, len(names)), dtype=float)
 
@@ -129,7 +129,7 @@ def make_ground_truth(
     spacing: str = "spaced",
     correlation: float = 0.0,
     noise: float = 1.0,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> GroundTruth:
     """Make a regression problem whose SHAP values are known.
 
@@ -185,7 +185,7 @@ def make_ground_truth(
     return GroundTruth(*draw(n_samples), *draw(n_test), coefficients, float(correlation))
 
 
-def _streams(random_state: Any) -> list[np.random.Generator]:
+def _streams(random_state: Seed) -> list[np.random.Generator]:
     """Separate generators for training rows, their noise, test rows, their noise and samples."""
     return np.random.default_rng(np.random.default_rng(random_state).integers(2**63)).spawn(5)
 

@@ -1,20 +1,19 @@
 """Scores of an explanation against the truth or against a model's own exact values."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.stats import hypergeom, rankdata
 
 from sklshap._explain.explainer import Explainer
-from sklshap._tables import as_table, feature_labels
+from sklshap._tables import Table, as_table, feature_names
+from sklshap._types import Model, Seed
 from sklshap.groundtruth._values import read_like, read_values
 
 TOP_PER_ROW = 3
 
 
-def distance(explanation: Any, target: Any) -> float:
+def distance(explanation: ArrayLike, target: ArrayLike) -> float:
     """Return the root mean squared difference over the standard deviation of ``target``.
 
     Parameters
@@ -33,14 +32,14 @@ def distance(explanation: Any, target: Any) -> float:
 
 
 def explainer_distance(
-    explanation: Any,
-    model: Any,
-    X: Any,
-    background: Any,
+    explanation: ArrayLike,
+    model: Model,
+    X: Table,
+    background: Table,
     *,
     algorithm: str = "auto",
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> float:
     """Measure how far an explanation lies from the model's own values. No truth is needed.
 
@@ -72,12 +71,16 @@ def explainer_distance(
     reference = explainer.attribute(X).values
     if n_outputs == 1 and reference.shape[2] == len(getattr(model, "classes_", ())) == 2:
         reference = reference[:, :, 1:]
-    values = read_like(explanation, "explanation", reference, feature_labels(X))
+    values = read_like(explanation, "explanation", reference, feature_names(X))
     return _distance(values, reference, reference)
 
 
 def score_explanation(
-    explanation: Any, truth: Any, *, reference: Any = None, active: ArrayLike | None = None
+    explanation: ArrayLike,
+    truth: ArrayLike,
+    *,
+    reference: ArrayLike | None = None,
+    active: ArrayLike | None = None,
 ) -> pd.Series:
     """Score SHAP values against the true ones.
 
@@ -133,7 +136,7 @@ def score_explanation(
 
 
 def score_importances(
-    importances: Any, truth: Any, *, active: ArrayLike | None = None
+    importances: ArrayLike, truth: ArrayLike, *, active: ArrayLike | None = None
 ) -> pd.Series:
     """Score one importance per column, from any method, against the true mean absolute values.
 
@@ -161,7 +164,7 @@ def score_importances(
 
 
 def control_scores(
-    truth: Any, *, active: ArrayLike | None = None, random_state: Any = None
+    truth: ArrayLike, *, active: ArrayLike | None = None, random_state: Seed = None
 ) -> pd.DataFrame:
     """Score the truth itself and two explanations that know nothing: the ceiling and floors.
 
@@ -188,7 +191,7 @@ def control_scores(
     return pd.DataFrame(scores).T
 
 
-def _read_truth(truth: Any) -> tuple[np.ndarray, list[str] | None]:
+def _read_truth(truth: ArrayLike) -> tuple[np.ndarray, list[str] | None]:
     true, labels = read_values(truth, "truth")
     if true.shape[2] > 1:
         raise ValueError(f"truth has {true.shape[2]} outputs. Score them one at a time.")

@@ -1,14 +1,13 @@
 """Read SHAP values out of whatever holds them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from sklshap._tables import column_names, is_frame, numeric_view
 
 
-def read_values(explanation: Any, name: str) -> tuple[np.ndarray, list[str] | None]:
+def read_values(explanation: ArrayLike, name: str) -> tuple[np.ndarray, list[str] | None]:
     """Return finite values of shape (rows, columns, outputs), and the column names if any."""
     if is_frame(explanation):
         values, names = numeric_view(explanation), column_names(explanation)
@@ -25,7 +24,7 @@ def read_values(explanation: Any, name: str) -> tuple[np.ndarray, list[str] | No
 
 
 def read_like(
-    explanation: Any, name: str, truth: np.ndarray, labels: list[str] | None
+    explanation: ArrayLike, name: str, truth: np.ndarray, labels: list[str] | None
 ) -> np.ndarray:
     """Read values that must line up with ``truth``, matching columns by name where both can."""
     values, names = read_values(explanation, name)

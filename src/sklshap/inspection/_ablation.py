@@ -2,21 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.utils import check_scalar
-from sklearn.utils.parallel import Parallel, delayed
 
-from sklshap._probing.models import draw_seed
-from sklshap._probing.training import check_training
-from sklshap.inspection._errors import Metric
+from sklshap._models.cloning import draw_seed
+from sklshap._models.refits import run_refits
+from sklshap._models.removal import without_columns, without_step
+from sklshap._models.scoring import error_scorer
+from sklshap._models.training import check_training
+from sklshap._tables import Table, take_rows
+from sklshap._types import Columns, CrossValidator, Model, Scoring, Seed
 from sklshap.inspection._inputs import bare_model, limit_rows
-from sklshap.inspection._removal import without_columns, without_step
 from sklshap.inspection._results import ErrorIncrease
 from sklshap.inspection._trials import (
     Trials,
@@ -27,20 +29,20 @@ from sklshap.inspection._trials import (
 
 
 def ablation_importance(
-    estimator: Any,
-    X: Any,
+    estimator: Model,
+    X: Table,
     y: ArrayLike,
-    features: Any = None,
+    features: Columns = None,
     *,
     steps: str | Sequence[str] | None = None,
-    scoring: Any = None,
-    cv: Any = 5,
+    scoring: Scoring = None,
+    cv: CrossValidator = 5,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     max_rows: int | None = 10_000,
     max_fits: int = 1000,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> ErrorIncrease:
     """Measure how much the held-out error grows when the model is refitted without something.
 
@@ -72,7 +74,9 @@ def ablation_importance(
     data = check_training(model, X, y, sample_weight, groups)
     steps = [steps] if isinstance(steps, str) else list(steps or ())
     members = {} if steps and features is None else read_features(data.X, features)
-    trials = Trials(data, held_out_splits(model, data, cv, max_rows, seed), Metric(model, scoring))
+    trials = Trials(
+        data, held_out_splits(model, data, cv, max_rows, seed), error_scorer(model, data.y, scoring)
+    )
     n_fits = len(trials.splits) * (1 + len(members) + len(steps))
     if n_fits > check_scalar(max_fits, "max_fits", Integral, min_val=1):
         raise ValueError(
@@ -84,7 +88,7 @@ def ablation_importance(
     )
 
 
-def limit_training(model: Any, trials: Trials, max_rows: int | None, seed: int) -> Trials:
+def limit_training(model: Model, trials: Trials, max_rows: int | None, seed: int) -> Trials:
     """Keep about ``max_rows`` training rows in each split, and one of every class."""
     rng = np.random.default_rng([seed, 2])
     splits = []
@@ -98,13 +102,18 @@ def limit_training(model: Any, trials: Trials, max_rows: int | None, seed: int) 
 
 
 def refit_without(
-    model: Any, trials: Trials, members: dict[str, list[int]], steps: list[str], n_jobs: int | None
+    model: Model,
+    trials: Trials,
+    members: dict[str, list[int]],
+    steps: list[str],
+    n_jobs: int | None,
 ) -> ErrorIncrease:
     """Cross-validate the intact model, and one without each group and each step."""
     variants = {name: (model, columns) for name, columns in members.items()}
     variants |= {f"step {name}": (without_step(model, name), []) for name in steps}
-    baseline, *errors = Parallel(n_jobs)(
-        delayed(_cross_validate)(variant, trials, columns, name)
+    # One variant at a time, so that only one version of the table is held.
+    baseline, *errors = (
+        _cross_validate(variant, trials, columns, name, n_jobs)
         for name, (variant, columns) in [(None, (model, [])), *variants.items()]
     )
     members = {name: columns for name, (_, columns) in variants.items()}
@@ -112,16 +121,16 @@ def refit_without(
 
 
 def _cross_validate(
-    model: Any, trials: Trials, columns: list[int], name: str | None
-) -> list[float]:
+    model: Model, trials: Trials, columns: list[int], name: str | None, n_jobs: int | None
+) -> np.ndarray:
     X = trials.data.X
     if len(set(columns)) == X.shape[1]:
         model = DummyClassifier() if is_classifier(model) else DummyRegressor()
     elif columns:
         X, _ = without_columns(model, X, columns)
-    try:
-        return [trials.error(trials.fit(model, X, train), X, test) for train, test in trials.splits]
-    except Exception as error:
-        if name is not None:
-            error.add_note(f"This happened in the ablation without {name}.")
-        raise
+    note = "" if name is None else f", in the ablation without {name}"
+    refits = [
+        refit._replace(use=partial(trials.errors, versions=take_rows(X, test), rows=test))
+        for refit, (_, test) in zip(trials.refits(model, X, note), trials.splits, strict=True)
+    ]
+    return np.ravel(list(run_refits(refits, n_jobs)))

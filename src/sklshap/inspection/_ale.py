@@ -1,7 +1,6 @@
 """Accumulated local effects (Apley and Zhu, 2020)."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,27 +8,28 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from sklshap._tables import Table, as_numbers, as_table, get_column, take_rows
+from sklshap._types import Columns, Model, Seed
 from sklshap.inspection import _grid
 from sklshap.inspection._inputs import ColumnFinder, find_categorical, limit_rows, read_weights
-from sklshap.inspection._response import Response
 from sklshap.inspection._results import FeatureEffect
+from sklshap.inspection._what_if import WhatIf
 
 PROFILE_COLUMNS = 200
 PROFILE_LEVELS = 10
 
 
 def accumulated_local_effects(
-    estimator: Any,
-    X: Any,
-    features: Any,
+    estimator: Model,
+    X: Table,
+    features: Columns,
     *,
     grid_resolution: int = 20,
-    categorical_features: Any = None,
+    categorical_features: Columns = None,
     response_method: str = "auto",
     sample_weight: ArrayLike | None = None,
     max_rows: int | None = 10_000,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> FeatureEffect:
     """Add up how the prediction changes when rows move a small step along a feature.
 
@@ -64,10 +64,10 @@ def accumulated_local_effects(
     if len(positions) != 1:
         raise ValueError(f"Accumulated local effects take one feature, not {features!r}.")
     check_scalar(grid_resolution, "grid_resolution", Integral, min_val=1)
-    response = Response(estimator, X, response_method, n_jobs)
+    model = WhatIf(estimator, X, response_method, n_jobs)
     weights = read_weights(sample_weight, X)
     [j], [categorical] = positions, find_categorical(X, positions, categorical_features)
-    name = finder.labels[j]
+    name = finder.names[j]
     usable = get_column(X, j)[weights > 0]
     if not categorical:
         usable = _grid.present_values(usable, name)
@@ -89,18 +89,18 @@ def accumulated_local_effects(
         order = _order_by_likeness(take_rows(X, rows), j, places, weights, categorical_features)
         places = order.argsort()[places]
 
-    mean_response = np.average(response.at(rows, {}), axis=0, weights=weights)
+    mean_response = np.average(model.at(rows, {}), axis=0, weights=weights)
     effects = np.zeros((len(mean_response), len(grid)))
     if len(grid) > 1:
-        effects[:, order] = _accumulate(response, rows, weights, j, grid.iloc[order], places)
+        effects[:, order] = _accumulate(model, rows, weights, j, grid.iloc[order], places)
     return FeatureEffect(
         method="accumulated local effects",
         features=(name,),
         grid_values=(_grid.as_array(grid),),
         categorical=(categorical,),
         deciles=(_grid.deciles(column, name, categorical),),
-        response=response.method,
-        outputs=response.labels(len(effects)),
+        response=model.method,
+        outputs=model.labels(len(effects)),
         average=effects,
         mean_response=mean_response,
         individual=None,
@@ -136,7 +136,7 @@ def _edges(column: pd.Series, shares: np.ndarray, weights: np.ndarray) -> pd.Ser
 
 
 def _accumulate(
-    response: Response,
+    model: WhatIf,
     rows: np.ndarray,
     weights: np.ndarray,
     position: int,
@@ -149,7 +149,7 @@ def _accumulate(
     down, up = below >= 0, (above > below) & (above < len(grid) - 1)
     moved = np.concatenate([np.flatnonzero(down), np.flatnonzero(up)])
     interval = np.concatenate([below[down], above[up]])
-    start, end = (response.at(rows[moved], {position: (grid, interval + k)}) for k in (0, 1))
+    start, end = (model.at(rows[moved], {position: (grid, interval + k)}) for k in (0, 1))
 
     steps = [np.bincount(interval, change * weights[moved]) for change in (end - start).T]
     effects = np.cumsum(steps / np.bincount(interval, weights[moved]), axis=1)
@@ -159,15 +159,15 @@ def _accumulate(
 
 
 def _order_by_likeness(
-    X: Table, position: int, places: np.ndarray, weights: np.ndarray, declared: Any
+    X: Table, position: int, places: np.ndarray, weights: np.ndarray, declared: Columns
 ) -> np.ndarray:
     """Order categories along the main axis on which their rows differ in the other columns."""
     others = np.delete(np.arange(X.shape[1]), position)[:PROFILE_COLUMNS]
     mass = np.bincount(places, weights)
     profile = [np.zeros(len(mass))]
-    for j, has_labels in zip(others, find_categorical(X, others, declared), strict=True):
+    for j, has_categories in zip(others, find_categorical(X, others, declared), strict=True):
         numbers = pd.Series(as_numbers(get_column(X, j)))
-        if has_labels:
+        if has_categories:
             traits = [numbers == code for code in numbers.value_counts().index[:PROFILE_LEVELS]]
         else:
             traits = [numbers.rank(pct=True).fillna(0.5)]

@@ -1,17 +1,17 @@
 """Read the importance that a model reports for itself."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from sklshap._explain.outputs import transform, unwrap
 from sklshap._explain.ownership import column_owners
+from sklshap._models.wrappers import transform, unwrap
 from sklshap._tables import Table
+from sklshap._types import Model
 
 
-def builtin_importance(fitted: Any, X: Table) -> tuple[np.ndarray, str] | None:
+def builtin_importance(fitted: Model, X: Table) -> tuple[np.ndarray, str] | None:
     """Return a value for each column of ``X`` and its unit, or None if the model has none.
 
     The encoded columns of one input are added up. Steps that mix inputs leave nothing to report.

@@ -1,23 +1,22 @@
 """Set SHAP, permutation, ablation and built-in importance side by side."""
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from sklshap._estimators.base import ProbedBase
-from sklshap._estimators.probed import NoiseProbedEstimator
-from sklshap._probing.training import check_training
-from sklshap._tables import take_rows
+from sklshap._estimators.reuse import as_probed, with_probes
+from sklshap._models.refits import run_refits
+from sklshap._models.scoring import error_scorer
+from sklshap._models.training import check_training
+from sklshap._tables import Table, take_rows
+from sklshap._types import CrossValidator, Model, Scoring, Seed
 from sklshap.inspection._ablation import limit_training, refit_without
 from sklshap.inspection._builtin import builtin_importance
-from sklshap.inspection._errors import Metric
-from sklshap.inspection._permutation import N_REPEATS, fit_folds, shuffle_columns
+from sklshap.inspection._permutation import N_REPEATS, shuffle_columns
 from sklshap.inspection._results import ImportanceComparison
 from sklshap.inspection._trials import Trials, held_out_splits
 
@@ -43,18 +42,18 @@ QUESTIONS = {
 
 
 def compare_importances(
-    estimator: Any,
-    X: Any,
+    estimator: Model,
+    X: Table,
     y: ArrayLike,
     *,
     methods: Sequence[str] = tuple(QUESTIONS),
-    scoring: Any = None,
-    cv: Any = None,
+    scoring: Scoring = None,
+    cv: CrossValidator = None,
     groups: ArrayLike | None = None,
     sample_weight: ArrayLike | None = None,
     max_rows: int | None = 10_000,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> ImportanceComparison:
     """Measure several importances of the columns and of the probes, on the same folds.
 
@@ -79,20 +78,21 @@ def compare_importances(
     methods = [methods] if isinstance(methods, str) else list(methods)
     if not methods or not set(methods) <= set(QUESTIONS):
         raise ValueError(f"methods must be some of {list(QUESTIONS)}, not {methods}.")
-    probed = _as_probed(estimator, cv=cv, n_jobs=n_jobs, random_state=random_state)
-    metric = Metric(probed.estimator, scoring)
+    probed = as_probed(estimator, cv=cv, n_jobs=n_jobs, random_state=random_state)
     data = check_training(probed.estimator, X, y, sample_weight, groups)
+    metric = error_scorer(probed.estimator, data.y, scoring)
     probed.fit(data.X, data.y, sample_weight=data.weights, groups=data.groups)
 
-    seed, n_jobs, table = probed._study.seed, probed.n_jobs, probed.summary()
-    model, with_probes = probed._with_probes(data.X)
+    seed, n_jobs, table = probed.seed_, probed.n_jobs, probed.summary()
+    model, X_probed = with_probes(probed, data.X)
     splits = held_out_splits(model, data, probed.cv, max_rows, seed)
-    trials = Trials(replace(data, X=with_probes), splits, metric)
+    trials = Trials(replace(data, X=X_probed), splits, metric)
     members = {name: [j] for j, name in enumerate(probed.fold_importances_.columns)}
     rise = f"rise in {metric.name}"
 
     found = {"shap": (table["importance"], "mean absolute SHAP value")}
-    fits = fit_folds(model, trials, n_jobs) if {"permutation", "builtin"} & set(methods) else []
+    needs_fits = {"permutation", "builtin"} & set(methods)
+    fits = list(run_refits(trials.refits(model, X_probed), n_jobs)) if needs_fits else []
     if "permutation" in methods:
         shuffled = shuffle_columns(fits, trials, members, N_REPEATS, n_jobs, seed)
         found["permutation"] = (shuffled.difference, rise)
@@ -102,7 +102,7 @@ def compare_importances(
         found["ablation"] = (refitted.difference, rise)
     if "builtin" in methods:
         own = [
-            builtin_importance(fitted, take_rows(with_probes, train))
+            builtin_importance(fitted, take_rows(X_probed, train))
             for fitted, (train, _) in zip(fits, splits, strict=True)
         ]
         if reported := [result for result in own if result is not None]:
@@ -120,23 +120,14 @@ def compare_importances(
     )
 
 
-def _as_probed(estimator: Any, **settings: Any) -> ProbedBase:
-    """Return an unfitted probed estimator of its own, with the settings that are not None."""
-    is_ours = isinstance(estimator, ProbedBase)
-    estimator = copy.copy(estimator) if is_ours else NoiseProbedEstimator(estimator)
-    estimator.set_params(**{name: value for name, value in settings.items() if value is not None})
-    if isinstance(estimator.cv, Iterator):  # The splits are needed twice.
-        estimator.cv = list(estimator.cv)
-    return clone(estimator)
-
-
 def _to_ablate(
     probed: ProbedBase, table: pd.DataFrame, members: dict[str, list[int]]
 ) -> dict[str, list[int]]:
     is_feature = table["kind"] == "feature"
     chosen = table.index[~is_feature | (is_feature.cumsum() <= MAX_ABLATED)]
-    copies = probed._study.sample.probes.copies
+    copies = [name for name in members if table["kind"][name] == "copy"]
+    sources = dict(zip(copies, probed.copy_sources_, strict=True))
     return {
-        name: members[name] + [j for j, source in copies.items() if source in members[name]]
+        name: members[name] + [members[c][0] for c, source in sources.items() if source == name]
         for name in chosen
     }

@@ -1,39 +1,39 @@
 """Partial dependence and individual conditional expectation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from math import prod
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar, gen_batches
 
-from sklshap._tables import as_table, get_column
+from sklshap._tables import Table, as_table, get_column
+from sklshap._types import Columns, Model, Seed
 from sklshap.inspection import _grid
 from sklshap.inspection._grid import MAX_GRID_POINTS
 from sklshap.inspection._inputs import ColumnFinder, find_categorical, limit_rows, read_weights
-from sklshap.inspection._response import Response
 from sklshap.inspection._results import FeatureEffect
+from sklshap.inspection._what_if import WhatIf
 
 ROWS_AT_ONCE = 2_000_000
 
 
 def partial_dependence(
-    estimator: Any,
-    X: Any,
-    features: Any,
+    estimator: Model,
+    X: Table,
+    features: Columns,
     *,
     grid_resolution: int | None = None,
     percentiles: Sequence[float] = (0.05, 0.95),
-    custom_values: Mapping[Any, ArrayLike] | None = None,
-    categorical_features: Any = None,
+    custom_values: Mapping[Hashable, ArrayLike] | None = None,
+    categorical_features: Columns = None,
     response_method: str = "auto",
     sample_weight: ArrayLike | None = None,
     max_rows: int | None = 2000,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> FeatureEffect:
     """Compute the mean prediction when every row is given the same value of a feature.
 
@@ -84,42 +84,42 @@ def partial_dependence(
     if np.shape(percentiles) != (2,) or not 0 <= percentiles[0] < percentiles[1] <= 1:
         raise ValueError(f"percentiles must be two rising shares in [0, 1], not {percentiles!r}.")
     custom = {finder.one(key): values for key, values in (custom_values or {}).items()}
-    response = Response(estimator, X, response_method, n_jobs)
+    model = WhatIf(estimator, X, response_method, n_jobs)
     weights = read_weights(sample_weight, X)
     weighted = np.flatnonzero(weights)
     categorical = find_categorical(X, positions, categorical_features)
 
     grids, deciles = {}, []
-    for j, has_labels in zip(positions, categorical, strict=True):
-        column, name = get_column(X, j).iloc[weighted], finder.labels[j]
-        deciles.append(_grid.deciles(column, name, has_labels))
+    for j, has_categories in zip(positions, categorical, strict=True):
+        column, name = get_column(X, j).iloc[weighted], finder.names[j]
+        deciles.append(_grid.deciles(column, name, has_categories))
         if j in custom:
             grids[j] = _grid.custom_grid(custom[j], column, name)
-        elif has_labels:
+        elif has_categories:
             grids[j] = _grid.levels(column)[0]
         else:
             present = _grid.present_values(column, name)
             grids[j] = _grid.even_grid(present, grid_resolution, percentiles)
 
     rows = limit_rows(weighted, max_rows, np.random.default_rng(random_state))
-    average, individual = _sweep(response, rows, weights[rows], grids)
+    average, individual = _sweep(model, rows, weights[rows], grids)
     return FeatureEffect(
         method="partial dependence",
-        features=tuple(finder.labels[j] for j in positions),
+        features=tuple(finder.names[j] for j in positions),
         grid_values=tuple(map(_grid.as_array, grids.values())),
         categorical=tuple(categorical),
         deciles=tuple(deciles),
-        response=response.method,
-        outputs=response.labels(len(average)),
+        response=model.method,
+        outputs=model.labels(len(average)),
         average=average,
-        mean_response=np.average(response.at(rows, {}), axis=0, weights=weights[rows]),
+        mean_response=np.average(model.at(rows, {}), axis=0, weights=weights[rows]),
         individual=individual,
         rows=rows,
     )
 
 
 def _sweep(
-    response: Response, rows: np.ndarray, weights: np.ndarray, grids: dict[int, pd.Series]
+    model: WhatIf, rows: np.ndarray, weights: np.ndarray, grids: dict[int, pd.Series]
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Return the mean output at each grid point and, for one feature, every row's."""
     shape = tuple(map(len, grids.values()))
@@ -137,7 +137,7 @@ def _sweep(
             j: (grid, np.tile(place[points], len(rows)))
             for (j, grid), place in zip(grids.items(), places, strict=True)
         }
-        outputs = response.at(rows.repeat(n_points), cells).reshape(len(rows), n_points, -1)
+        outputs = model.at(rows.repeat(n_points), cells).reshape(len(rows), n_points, -1)
         means.append(np.average(outputs, axis=0, weights=weights))
         if len(grids) == 1:
             curves.append(outputs.transpose(2, 0, 1))

@@ -12,6 +12,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.inspection import partial_dependence
 
 from sklshap._tables import as_numbers
+from sklshap._types import Weights
 
 MAX_GRID_POINTS = 10_000
 
@@ -30,7 +31,7 @@ def present_values(column: pd.Series, name: str) -> pd.Series:
     return present
 
 
-def quantiles(present: pd.Series, shares: np.ndarray, weights: Any = None) -> pd.Series:
+def quantiles(present: pd.Series, shares: np.ndarray, weights: Weights = None) -> pd.Series:
     """Return the column's own values at the given shares, repeats included."""
     distinct, places = levels(present)
     chosen = np.quantile(places, shares, method="inverted_cdf", weights=weights)

@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_scalar
 
-from sklshap._estimators.base import ProbedBase
-from sklshap._probing.training import check_weights
+from sklshap._models.training import check_weights
+from sklshap._models.wrappers import Wrapper, inner_model
 from sklshap._tables import (
     Table,
     column_names,
-    feature_labels,
+    feature_names,
     get_column,
     is_categorical,
 )
+from sklshap._types import Columns, Model
 
 CELLS_PER_CALL = 1_000_000
 
@@ -26,27 +27,27 @@ class ColumnFinder:
     """Turn what a user calls a column, a label or else a position, into its position."""
 
     def __init__(self, X: Table) -> None:
-        self.labels = feature_labels(X)
+        self.names = feature_names(X)
         self._known = {
             label: j
-            for labels in (self.labels, column_names(X) or ())
+            for labels in (self.names, column_names(X) or ())
             for j, label in enumerate(labels)
         }
 
-    def one(self, key: Any) -> int:
+    def one(self, key: Hashable) -> int:
         if not isinstance(key, bool | np.bool_):
             if self._is_label(key):
                 return self._known[key]
-            if isinstance(key, Integral) and 0 <= int(key) < len(self.labels):
+            if isinstance(key, Integral) and 0 <= int(key) < len(self.names):
                 return int(key)
-        shown = ", ".join(self.labels[:10]) + (", ..." if len(self.labels) > 10 else "")
-        raise ValueError(f"X has no column {key!r}. Its {len(self.labels)} columns are: {shown}.")
+        shown = ", ".join(self.names[:10]) + (", ..." if len(self.names) > 10 else "")
+        raise ValueError(f"X has no column {key!r}. Its {len(self.names)} columns are: {shown}.")
 
-    def many(self, keys: Any) -> list[int]:
+    def many(self, keys: Columns) -> list[int]:
         """Find one column, a sequence of them, or those that a boolean mask marks."""
         return [self.one(key) for key in self._entries(keys)]
 
-    def groups(self, keys: Any) -> list[list[int]]:
+    def groups(self, keys: Columns) -> list[list[int]]:
         """Like `many`, but an entry may itself be a sequence of columns."""
         return [self.many(key) for key in self._entries(keys)]
 
@@ -54,22 +55,20 @@ class ColumnFinder:
         if self._is_label(keys) or isinstance(keys, str) or not isinstance(keys, Iterable):
             return [keys]
         keys = list(keys)
-        if len(keys) == len(self.labels) and all(isinstance(k, bool | np.bool_) for k in keys):
-            return [self.labels[j] for j in np.flatnonzero(keys)]
+        if len(keys) == len(self.names) and all(isinstance(k, bool | np.bool_) for k in keys):
+            return [self.names[j] for j in np.flatnonzero(keys)]
         return keys
 
-    def _is_label(self, key: Any) -> bool:
+    def _is_label(self, key: Hashable) -> bool:
         return isinstance(key, Hashable) and key in self._known
 
 
-def bare_model(estimator: Any) -> Any:
+def bare_model(estimator: Model) -> Model:
     """Return the model inside one of sklshap's estimators, fitted if that is."""
-    if isinstance(estimator, ProbedBase):
-        return getattr(estimator, "estimator_", estimator.estimator)
-    return estimator
+    return inner_model(estimator) if isinstance(estimator, Wrapper) else estimator
 
 
-def find_categorical(X: Table, positions: Iterable[int], declared: Any) -> list[bool]:
+def find_categorical(X: Table, positions: Iterable[int], declared: Columns) -> list[bool]:
     """Tell for each position whether its dtype or the user makes the column categorical."""
     named = set() if declared is None else set(ColumnFinder(X).many(declared))
     return [j in named or is_categorical(get_column(X, j)) for j in positions]

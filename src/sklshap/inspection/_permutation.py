@@ -1,7 +1,6 @@
 """Permutation importance of columns and of groups of columns."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +9,12 @@ from sklearn.utils import check_scalar, gen_batches
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from sklshap._probing.models import draw_seed
-from sklshap._probing.training import check_training
-from sklshap._tables import get_column, set_columns, take_rows
-from sklshap.inspection._errors import Metric
+from sklshap._models.cloning import draw_seed
+from sklshap._models.refits import run_refits
+from sklshap._models.scoring import error_scorer
+from sklshap._models.training import check_training
+from sklshap._tables import Table, get_column, set_columns, take_rows
+from sklshap._types import Columns, CrossValidator, Model, Scoring, Seed
 from sklshap.inspection._inputs import bare_model, rows_per_call
 from sklshap.inspection._results import ErrorIncrease
 from sklshap.inspection._trials import (
@@ -28,19 +29,19 @@ N_REPEATS = 5
 
 
 def permutation_importance(
-    estimator: Any,
-    X: Any,
+    estimator: Model,
+    X: Table,
     y: ArrayLike,
-    features: Any = None,
+    features: Columns = None,
     *,
-    scoring: Any = None,
-    cv: Any = None,
+    scoring: Scoring = None,
+    cv: CrossValidator = None,
     groups: ArrayLike | None = None,
     n_repeats: int = N_REPEATS,
     sample_weight: ArrayLike | None = None,
     max_rows: int | None = 10_000,
     n_jobs: int | None = None,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> ErrorIncrease:
     """Measure how much the held-out error grows when a column, or a group, is shuffled.
 
@@ -84,7 +85,7 @@ def permutation_importance(
     data = check_training(model, X, y, sample_weight, groups)
     members = read_features(data.X, features)
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
-    metric = Metric(model, scoring)
+    metric = error_scorer(model, data.y, scoring)
     if cv is None and _is_fitted(model):
         rows = np.arange(len(data.y))
         trials = Trials(data, limit_held_out([(rows[:0], rows)], data, max_rows, seed), metric)
@@ -92,19 +93,12 @@ def permutation_importance(
     else:
         model = model_to_refit(model, seed)
         trials = Trials(data, held_out_splits(model, data, cv, max_rows, seed), metric)
-        fits = fit_folds(model, trials, n_jobs)
+        fits = list(run_refits(trials.refits(model, data.X), n_jobs))
     return shuffle_columns(fits, trials, members, n_repeats, n_jobs, seed)
 
 
-def fit_folds(model: Any, trials: Trials, n_jobs: int | None) -> list[Any]:
-    """Fit the model on the training rows of each split."""
-    return Parallel(n_jobs)(
-        delayed(trials.fit)(model, trials.data.X, train) for train, _ in trials.splits
-    )
-
-
 def shuffle_columns(
-    fits: list[Any],
+    fits: list[Model],
     trials: Trials,
     members: dict[str, list[int]],
     n_repeats: int,
@@ -142,7 +136,7 @@ def _draw_donors(
 
 
 def _shuffled_errors(
-    fitted: Any, trials: Trials, columns: list[int], rows: np.ndarray, donors: np.ndarray
+    fitted: Model, trials: Trials, columns: list[int], rows: np.ndarray, donors: np.ndarray
 ) -> np.ndarray:
     X = trials.data.X
     errors = []
@@ -155,7 +149,7 @@ def _shuffled_errors(
     return np.concatenate(errors)
 
 
-def _is_fitted(model: Any) -> bool:
+def _is_fitted(model: Model) -> bool:
     try:
         check_is_fitted(model)
     except NotFittedError:

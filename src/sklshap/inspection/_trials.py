@@ -3,19 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from sklshap._probing.fit_params import fit_on_rows
-from sklshap._probing.models import check_model, fold_model, seed_model
-from sklshap._probing.splits import Split, limit_explained, make_splits
-from sklshap._probing.training import Training
-from sklshap._tables import Table, feature_labels, take_rows
+from sklshap._models.cloning import fold_model, seed_model
+from sklshap._models.fit_params import route
+from sklshap._models.refits import Refit
+from sklshap._models.scoring import Scorer
+from sklshap._models.splits import limit_explained, make_splits
+from sklshap._models.training import Training, check_model
+from sklshap._tables import Table, feature_names
+from sklshap._types import Columns, CrossValidator, Model, Split
 from sklshap.inspection._association import correlated_groups
-from sklshap.inspection._errors import Metric
 from sklshap.inspection._inputs import ColumnFinder
 from sklshap.inspection._results import ErrorIncrease
 
@@ -26,45 +27,40 @@ class Trials:
 
     data: Training
     splits: list[Split]
-    metric: Metric
+    metric: Scorer
 
-    def fit(self, model: Any, X: Table, rows: np.ndarray) -> Any:
-        """Fit a clone on some rows of ``X``, which is a version of the data's table."""
-        metadata = {"sample_weight": self.data.weights, "groups": self.data.groups}
-        return fit_on_rows(model, X, self.data.y, rows, metadata)
+    def refits(self, model: Model, X: Table, note: str = "") -> list[Refit]:
+        """List the fit of each fold on ``X``, which is a version of the data's table."""
+        params = route(model, {"sample_weight": self.data.weights, "groups": self.data.groups})
+        return [Refit(model, X, self.data.y, params, train, note=note) for train, _ in self.splits]
 
-    def errors(self, fitted: Any, versions: Table, rows: np.ndarray) -> np.ndarray:
+    def errors(self, fitted: Model, versions: Table, rows: np.ndarray) -> list[float]:
         """Return the error on each of the versions of ``rows`` that ``versions`` stacks."""
-        weights = None if self.data.weights is None else self.data.weights[rows]
-        return self.metric(fitted, versions, self.data.y[rows], weights)
-
-    def error(self, fitted: Any, X: Table, rows: np.ndarray) -> float:
-        """Return the error on some rows of ``X``."""
-        return float(self.errors(fitted, take_rows(X, rows), rows)[0])
+        return self.metric.errors(fitted, versions, self.data.y[rows], self.data.weights_of(rows))
 
     def result(
-        self, method: str, baseline: Any, errors: Any, members: dict[str, list[int]]
+        self, method: str, baseline: np.ndarray, errors: np.ndarray, members: dict[str, list[int]]
     ) -> ErrorIncrease:
         """Label the errors, which have a row for each trial and a column for each member."""
-        labels = feature_labels(self.data.X)
+        labels = feature_names(self.data.X)
         return ErrorIncrease(
             method=method,
             metric=self.metric.name,
             baseline=pd.Series(baseline),
             errors=pd.DataFrame(errors, columns=list(members)),
             members={name: [labels[j] for j in columns] for name, columns in members.items()},
-            has_ratio=self.metric.has_ratio,
+            has_ratio=self.metric.best is not None,
         )
 
 
-def model_to_refit(model: Any, seed: int) -> Any:
+def model_to_refit(model: Model, seed: int) -> Model:
     """Return an unfitted, seeded model for the folds."""
     check_model(model)
     return fold_model(seed_model(model, seed), model)
 
 
 def held_out_splits(
-    model: Any, data: Training, cv: Any, max_rows: int | None, seed: int
+    model: Model, data: Training, cv: CrossValidator, max_rows: int | None, seed: int
 ) -> list[Split]:
     """Split the rows, and keep at most ``max_rows`` held-out ones in all."""
     splits = make_splits(model, data.X, data.y, data.groups, cv, seed)
@@ -81,18 +77,18 @@ def limit_held_out(
     return limit_explained(splits, max_rows, data.weights, np.random.default_rng(seed))
 
 
-def read_features(X: Table, features: Any) -> dict[str, list[int]]:
+def read_features(X: Table, features: Columns) -> dict[str, list[int]]:
     """Return the positions of the columns in each named group."""
     finder = ColumnFinder(X)
     if features is None:
-        features = [[label] for label in finder.labels]
-    elif isinstance(features, str) and features == "correlated" and features not in finder.labels:
+        features = [[label] for label in finder.names]
+    elif isinstance(features, str) and features == "correlated" and features not in finder.names:
         features = correlated_groups(X)
     if isinstance(features, Mapping):
         named = [(str(name), finder.many(columns)) for name, columns in features.items()]
     else:
         groups = finder.groups(features)
-        named = [(" + ".join(finder.labels[j] for j in group), group) for group in groups]
+        named = [(" + ".join(finder.names[j] for j in group), group) for group in groups]
     if not named or not all(columns for _, columns in named):
         raise ValueError("features is empty, or has an empty group.")
     if len(dict(named)) < len(named):

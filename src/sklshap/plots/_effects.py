@@ -1,5 +1,6 @@
 """The model's response along one feature or two."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,8 @@ from matplotlib.collections import LineCollection
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
 
-from sklshap.plots import _style as style
-from sklshap.plots._text import literal, shorten
+from sklshap._drawing import style
+from sklshap._drawing.text import literal, shorten
 
 if TYPE_CHECKING:
     from sklshap.inspection import FeatureEffect
@@ -26,7 +27,7 @@ _RESPONSES = {
 
 
 def effects(
-    *results: "FeatureEffect", output: Any = None, n_curves: int = 60, ax: Axes | None = None
+    *results: "FeatureEffect", output: Hashable = None, n_curves: int = 60, ax: Axes | None = None
 ) -> Axes:
     """Draw the partial dependence (PDP), its ICE curves and the ALE of one feature together.
 
@@ -97,7 +98,7 @@ def effects(
     return ax
 
 
-def contour(result: "FeatureEffect", *, output: Any = None, ax: Axes | None = None) -> Axes:
+def contour(result: "FeatureEffect", *, output: Hashable = None, ax: Axes | None = None) -> Axes:
     """Draw the partial dependence on two features: contours, or cells if one is categorical.
 
     Of many categories, the 30 whose response is furthest from the mean are drawn.
@@ -172,7 +173,7 @@ def _check_results(
     return tuple(map(_with_days, results))
 
 
-def _choose_outputs(result: "FeatureEffect", output: Any, at_most: int) -> list[int]:
+def _choose_outputs(result: "FeatureEffect", output: Hashable, at_most: int) -> list[int]:
     outputs = list(result.outputs)
     if output is None and len(outputs) <= at_most:
         return list(range(len(outputs)))

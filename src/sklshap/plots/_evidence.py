@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
-from sklshap.plots import _style as style
-from sklshap.plots._text import literal, shorten
+from sklshap._drawing import style
+from sklshap._drawing.text import literal, shorten
 
 _LABEL_PLACES = [
     {"position": (reach * right, reach * up), "ha": horizontal, "va": vertical}

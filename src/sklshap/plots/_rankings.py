@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from sklshap.plots import _style as style
+from sklshap._drawing import style
 
 if TYPE_CHECKING:
     from sklshap.inspection import ImportanceComparison
@@ -48,7 +48,7 @@ def importances(fitted: Any, *, max_features: int | None = 20, ax: Axes | None =
                 linewidth=0,
             )
     if table["importance_std"].notna().any():
-        legend["± SD over folds"] = ax.errorbar(
+        legend[f"± SD over {'fits' if 'n_fits' in table else 'folds'}"] = ax.errorbar(
             table["importance"],
             rows,
             xerr=table["importance_std"],

@@ -1,1 +1,1 @@
-"""Routes that need nothing from a model but its predictions."""
+"""Algorithms that need nothing from a model but its predictions."""

@@ -1,14 +1,13 @@
 """Enumerate every coalition."""
 
-from typing import Any
-
 import numpy as np
 from sklearn.utils import gen_batches
 
 from sklshap._explain.agnostic.game import BATCH_ROWS, Game
-from sklshap._explain.agnostic.pairs import PairRoute
-from sklshap._explain.route import SHAPLEY_WEIGHTS
+from sklshap._explain.agnostic.pairs import PairSolver
+from sklshap._explain.algorithm import SHAPLEY_WEIGHTS
 from sklshap._tables import Table
+from sklshap._types import Model
 
 MAX_COLUMNS = 20
 
@@ -27,10 +26,12 @@ def check_enumerable(n_columns: int) -> None:
         )
 
 
-class ExactRoute(PairRoute):
+class ExactSolver(PairSolver):
     """Exact values for any model with few columns."""
 
-    def __init__(self, steps: list[Any], final: Any, background: Table, n_jobs: int | None) -> None:
+    def __init__(
+        self, steps: list[Model], final: Model, background: Table, n_jobs: int | None
+    ) -> None:
         check_enumerable(background.shape[1])
         super().__init__(steps, final, background, n_jobs)
 

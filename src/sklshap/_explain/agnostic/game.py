@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +10,13 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.utils import gen_batches
 
+from sklshap._errors import NotApplicableError
 from sklshap._explain.checked import spaced_rows
 from sklshap._explain.encoding import encode
-from sklshap._explain.outputs import raw_output, transform
-from sklshap._explain.route import NotApplicableError
-from sklshap._tables import Table, cells_differ, label_columns, mix_rows, stack_rows, take_rows
+from sklshap._models.responses import raw_output
+from sklshap._models.wrappers import transform
+from sklshap._tables import Table, categorical_mask, cells_differ, mix_rows, stack_rows, take_rows
+from sklshap._types import Model
 
 BATCH_ROWS = 16_384
 BATCH_CELLS = 2**22
@@ -26,7 +27,7 @@ _KERNEL_CELLS = 2**18
 class Game:
     """The explained rows, numbered from 0, followed by the background rows."""
 
-    def __init__(self, steps: list[Any], final: Any, X: Table, background: Table) -> None:
+    def __init__(self, steps: list[Model], final: Model, X: Table, background: Table) -> None:
         self.n_explained, self.n_players = X.shape
         self.n_background = background.shape[0]
         self._inputs = stack_rows(X, background)
@@ -40,7 +41,7 @@ class Game:
         sample = transform(self._steps, take_rows(self._rows, spaced_rows(self._rows)))
         self._predict = _fastest_predictor(final, sample)
         # Batches that fit the processor's cache are quickest, unless each call converts labels.
-        most = BATCH_ROWS if label_columns(self._rows).any() else BATCH_ROWS // 4
+        most = BATCH_ROWS if categorical_mask(self._rows).any() else BATCH_ROWS // 4
         self._batch = int(np.clip(BATCH_CELLS // self._rows.shape[1], 1, most))
         self.outputs = self._in_batches(self._rows.shape[0], partial(take_rows, self._rows))
 
@@ -62,7 +63,7 @@ class Game:
         return np.vstack([self._predict(transform(self._steps, build(b))) for b in batches])
 
 
-def _fastest_predictor(model: Any, sample: Table) -> Callable[[Table], np.ndarray]:
+def _fastest_predictor(model: Model, sample: Table) -> Callable[[Table], np.ndarray]:
     """Evaluate a support vector machine by matrix products, if that gives its own output."""
     own = partial(raw_output, model)
     is_machine = isinstance(model, SVC | SVR | NuSVC | NuSVR) and isinstance(model.kernel, str)

@@ -1,24 +1,26 @@
 """Average, over the background, the Shapley values of each explained row against one donor."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.utils import gen_batches
 
 from sklshap._explain.agnostic.game import BATCH_CELLS, BATCH_ROWS, Game
-from sklshap._explain.route import Attribution
+from sklshap._explain.algorithm import Attribution
 from sklshap._tables import Table
+from sklshap._types import Model
 
 MAX_EVALUATIONS = 10**10
 """Hours for the fastest of models."""
 
 
-class PairRoute(ABC):
+class PairSolver(ABC):
     """Every explained row meets every background row, so the values always add up."""
 
-    def __init__(self, steps: list[Any], final: Any, background: Table, n_jobs: int | None) -> None:
+    def __init__(
+        self, steps: list[Model], final: Model, background: Table, n_jobs: int | None
+    ) -> None:
         self._steps, self._final, self._background, self._n_jobs = steps, final, background, n_jobs
 
     def attribute(self, X: Table) -> Attribution:

@@ -1,17 +1,16 @@
-"""Sample orders of the columns, each with its reverse and with one background row."""
-
-from typing import Any
+"""Observations orders of the columns, each with its reverse and with one background row."""
 
 import numpy as np
 
 from sklshap._explain.agnostic.game import Game
-from sklshap._explain.agnostic.pairs import PairRoute
+from sklshap._explain.agnostic.pairs import PairSolver
 from sklshap._tables import Table
+from sklshap._types import Model
 
 _AUTO_ORDERS = 600
 
 
-class SamplingRoute(PairRoute):
+class SamplingSolver(PairSolver):
     """Unbiased values for any model; exact where at most two columns interact.
 
     Standard errors compare the draws that share a background row, so they need two of them.
@@ -19,8 +18,8 @@ class SamplingRoute(PairRoute):
 
     def __init__(
         self,
-        steps: list[Any],
-        final: Any,
+        steps: list[Model],
+        final: Model,
         background: Table,
         n_jobs: int | None,
         n_orders: int | str,

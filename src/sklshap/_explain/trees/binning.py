@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sklshap._explain.trees.ensemble import Cells, Ensemble
 from sklshap._explain.trees.kernels.bins import EDGE_GROUP, find_bins
 from sklshap._explain.trees.kernels.lanes import LANES
 from sklshap._explain.trees.kernels.layout import Nodes, Rows
+from sklshap._libraries.ensemble import Cells, Ensemble
 
 _SLAB_CELLS = 2**16
 

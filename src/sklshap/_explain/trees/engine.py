@@ -6,9 +6,9 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from sklshap._explain.trees.binning import Binning
-from sklshap._explain.trees.ensemble import Ensemble
 from sklshap._explain.trees.game import TreeGame
 from sklshap._explain.trees.kernels import rowwise
+from sklshap._libraries.ensemble import Ensemble
 from sklshap._tables import Table, stack_rows, take_rows
 
 _BLOCK_ROWS = 32_768

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sklshap._explain.trees.binning import Binning
-from sklshap._explain.trees.ensemble import Ensemble
 from sklshap._explain.trees.kernels import layout, rowwise, walk
 from sklshap._explain.trees.kernels.lanes import LANES
 from sklshap._explain.trees.kernels.layout import Rows, Totals
 from sklshap._explain.trees.kernels.totals import copy_out
+from sklshap._libraries.ensemble import Ensemble
 
 _BUSY_SLOTS = 16
 _NODE_ROWS_PER_CALL = 2 * 10**8

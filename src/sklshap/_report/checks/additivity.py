@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from sklshap._estimators.base import ProbedBase
+from sklshap._explain.algorithm import Attribution, mean_absolute
 from sklshap._explain.audit import additivity_gaps, violations
-from sklshap._explain.route import Attribution, mean_sizes
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
 
@@ -55,7 +55,9 @@ def _with_and_without(fit: ProbedBase) -> pd.DataFrame:
     if not sound.all():
         values = held_out.values[sound, : fit.n_features_in_]
         without = (
-            mean_sizes(values, held_out.weights[sound]) if sound.any() else np.zeros(len(without))
+            mean_absolute(values, held_out.weights[sound])
+            if sound.any()
+            else np.zeros(len(without))
         )
     return pd.DataFrame(
         {"all rows": fit.feature_importances_, "rows that add up": without},

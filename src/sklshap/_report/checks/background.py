@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from sklshap._estimators.base import ProbedBase
+from sklshap._explain.algorithm import mean_absolute
+from sklshap._explain.background import draw_background
 from sklshap._explain.explainer import Explainer
-from sklshap._explain.route import mean_sizes
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
-from sklshap._report.refits import Refitter, draw_background
+from sklshap._report.variants import Refitter
 from sklshap._report.wording import counted
 from sklshap._tables import take_rows
 
@@ -27,17 +28,17 @@ def check_background(fitted: ProbedBase, refitter: Refitter, leading: Sequence[s
     # The plan's rows times its background is what one fit can afford with this model.
     n_rows = np.clip(plan.explain_size * plan.background_size // 1000, 30, 1000)
     rows = np.random.default_rng(seed).permutation(np.unique(fitted.held_out_.rows))[:n_rows]
-    row_weights = refitter.weights(rows)
+    row_weights = refitter.data.weights_of(rows)
 
     values = {}
     for size in sizes:
         background = fitted.background_
         if size != used:
-            background = draw_background(X, plan._replace(background_size=size), weights, seed)
+            background = draw_background(X, size, weights, seed)
         explainer = Explainer(fitted.estimator_, background, plan.algorithm, fitted.n_jobs, seed)
         values[size] = explainer.attribute(take_rows(X, rows)).values
     importances = pd.DataFrame(
-        {size: mean_sizes(each, row_weights) for size, each in values.items()}, refitter.labels
+        {size: mean_absolute(each, row_weights) for size, each in values.items()}, refitter.names
     )
     shifts = {size: shift(importances[largest], importances[size], leading) for size in sizes}
     table = pd.DataFrame(
@@ -68,5 +69,7 @@ def check_background(fitted: ProbedBase, refitter: Refitter, leading: Sequence[s
 
 
 def _distance(values: np.ndarray, reference: np.ndarray, weights: np.ndarray | None) -> float:
-    error, size = (mean_sizes(part**2, weights).sum() for part in (values - reference, reference))
+    error, size = (
+        mean_absolute(part**2, weights).sum() for part in (values - reference, reference)
+    )
     return float(np.sqrt(error / size)) if size else 0.0

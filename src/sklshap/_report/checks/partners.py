@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from sklshap._probing.crossfit import HeldOut
+from sklshap._inference.held_out import HeldOut
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
-from sklshap._report.refits import Change, Refit, Refitter
+from sklshap._report.variants import Change, Refitter, Variant
 from sklshap._report.wording import counted, score_text
 from sklshap._tables import column_names
 from sklshap.inspection import association_matrix
@@ -41,9 +41,8 @@ def check_partners(
     whole = refitter.intact
     table[SCORES] = np.nan
     table["other ranks hold"] = pd.Series(pd.NA, table.index, dtype="boolean")
-    for pair in pairs:
-        if not {pair[:1], pair[1:], pair} <= without.keys():
-            continue  # The model needs more columns than are left.
+    refused = [pair for pair in pairs if not {pair[:1], pair[1:], pair} <= without.keys()]
+    for pair in (pair for pair in pairs if pair not in refused):
         alone = [without[(name,)] for name in reversed(pair)]
         table.loc[pair, SCORES] = [refit.score for refit in (whole, *alone, without[pair])]
         rest, others = whole.importances.drop(list(pair)), [n for n in leading if n not in pair]
@@ -54,10 +53,14 @@ def check_partners(
     recovered = (table["partner alone"] - table["neither"]) / gain.where(gain > 0)
     both_help = table.index.get_level_values("partner").isin(features)
     is_doubtful = recovered.isna() & both_help & (table["association"] >= CLOSE)
+    is_doubtful &= ~table.index.isin(refused)
     table["share credit"] = (table["association"] >= TWIN) | (recovered >= STANDS_IN) | is_doubtful
 
     status: Status = "warn" if table["share credit"].any() else "pass"
     message = _message(table, refitter.scorer.name)
+    if refused:
+        status, names = "warn", " and ".join(refused[0])
+        message += f" The model could not be refitted without {names}, so that pair is open."
     table = table.sort_values(["share credit", "association"], ascending=False, kind="stable")
     importances = pd.DataFrame(
         {"all columns": whole.importances}
@@ -90,9 +93,9 @@ def _pairs(refitter: Refitter, held_out: HeldOut, features: Sequence[str]) -> pd
     and their association does not.
     """
     X = refitter.data.X
-    keys = dict(zip(refitter.labels, column_names(X) or refitter.labels, strict=True))
+    keys = dict(zip(refitter.names, column_names(X) or refitter.names, strict=True))
     associations = association_matrix(X, [keys[name] for name in features])
-    alike = _shap_correlations(held_out, refitter.labels, features)
+    alike = _shap_correlations(held_out, refitter.names, features)
     place = {name: i for i, name in enumerate(features)}
     found: dict[Pair, tuple[float, float]] = {}
     for name, row in associations.iterrows():
@@ -121,11 +124,11 @@ def _shap_correlations(
         return pd.DataFrame(np.atleast_2d(np.corrcoef(centred)), features, features)
 
 
-def _refit_without(refitter: Refitter, pairs: list[Pair]) -> dict[tuple[str, ...], Refit]:
+def _refit_without(refitter: Refitter, pairs: list[Pair]) -> dict[tuple[str, ...], Variant]:
     absent = list(dict.fromkeys(names for a, b in pairs for names in ((a,), (b,), (a, b))))
-    changes = [Change(without=tuple(map(refitter.labels.index, names))) for names in absent]
+    changes = [Change(without=tuple(map(refitter.names.index, names))) for names in absent]
     outcomes = zip(absent, refitter.run(changes), strict=True)
-    return {names: outcome for names, outcome in outcomes if isinstance(outcome, Refit)}
+    return {names: outcome for names, outcome in outcomes if isinstance(outcome, Variant)}
 
 
 def _message(table: pd.DataFrame, metric: str) -> str:

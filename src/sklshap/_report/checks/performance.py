@@ -6,7 +6,7 @@ from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from sklshap._report.checks.result import Check, Status
-from sklshap._report.refits import Refitter
+from sklshap._report.variants import Refitter
 from sklshap._report.wording import score_text
 from sklshap._tables import numeric_view, take_columns
 
@@ -22,15 +22,15 @@ def check_performance(refitter: Refitter, has_evidence: bool) -> Check:
     forest shows how much there is to learn.
     """
     scorer, model = refitter.scorer, refitter.intact.predictions
-    baseline = np.concatenate(
-        [scorer.constant(train, len(test)) for train, test in refitter.splits]
-    )
+    baseline = np.concatenate([fold.predictions for fold in refitter.constant_folds()])
     forest = _forest(refitter)
     predictions = {"this model": model, "trivial baseline": baseline, "random forest": forest}
-    scores = pd.Series({name: scorer.score(each) for name, each in predictions.items()})
+    scores = pd.Series({name: refitter.score(each) for name, each in predictions.items()})
     own, trivial, rival = scores
     skills = (scores - trivial) / ((1 - trivial) or 1)
-    error, forest_error = (scorer.standard_error(model, other) for other in (baseline, forest))
+    error, forest_error = (
+        refitter.score.standard_error(model, other) for other in (baseline, forest)
+    )
     reached = skills["this model"] / max(skills["random forest"], np.finfo(float).eps)
 
     status: Status = "pass"

@@ -6,7 +6,7 @@ import pandas as pd
 
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
-from sklshap._report.refits import Change, Refit, Refitter
+from sklshap._report.variants import Change, Refitter, Variant
 from sklshap._report.wording import group_titles, listing
 
 HALVES = {"one half": (0, 0.5), "other half": (0.5, 1)}
@@ -14,14 +14,14 @@ PARTS = {"an eighth": (0, 0.125), "a quarter": (0, 0.25), **HALVES}
 
 
 def check_training_size(refitter: Refitter, leading: Sequence[str], groups: pd.Series) -> Check:
-    """Refit on parts of the rows. The ranking has settled if either half alone gives it.
+    """Variant on parts of the rows. The ranking has settled if either half alone gives it.
 
     Features that share credit count as one, since no number of rows settles their order.
     """
     outcomes = dict(
         zip(PARTS, refitter.run([Change(span) for span in PARTS.values()]), strict=True)
     )
-    refits = {name: each for name, each in outcomes.items() if isinstance(each, Refit)}
+    refits = {name: each for name, each in outcomes.items() if isinstance(each, Variant)}
     refusals = [str(outcomes[name]).partition("\n")[0] for name in HALVES if name not in refits]
     whole = refits["all"] = refitter.intact
     importances = pd.DataFrame({name: refit.importances for name, refit in refits.items()})

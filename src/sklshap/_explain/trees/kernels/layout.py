@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklshap._explain.route import SHAPLEY_WEIGHTS
+from sklshap._explain.algorithm import SHAPLEY_WEIGHTS
 from sklshap._explain.trees.kernels.lanes import LANES, WORD
 
 MAX_PLAYERS = 62

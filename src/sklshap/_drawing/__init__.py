@@ -1,0 +1,1 @@
+"""The look and the text handling that the plots and the report share."""

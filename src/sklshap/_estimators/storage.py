@@ -1,0 +1,56 @@
+"""The stored form of an estimator: a numbered format that names no private class."""
+
+from dataclasses import fields
+from typing import Any
+
+from sklshap._estimators.migration import from_format_1
+from sklshap._inference.held_out import HeldOut
+from sklshap._inference.links import Link
+from sklshap._inference.observations import Observations
+from sklshap._inference.verdicts import Judgement
+from sklshap._probing.columns import NoiseScale, Probes
+from sklshap._probing.fitting import FitResult
+from sklshap._types import Params
+
+FORMAT = 2
+_KINDS: dict[str, type] = {
+    "result": FitResult,
+    "observations": Observations,
+    "held out": HeldOut,
+    "probes": Probes,
+    "noise scale": NoiseScale,
+    "link": Link,
+    "judgement": Judgement,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+
+
+def store(attributes: Params) -> Params:
+    """Return an estimator's attributes with the result of its fit as dicts and arrays."""
+    state = attributes | {"_format": FORMAT}
+    return state | {"_result": _to_plain(state["_result"])} if "_result" in state else state
+
+
+def restore(state: Params) -> Params:
+    """Undo `store`, for this format and each earlier one."""
+    state = dict(state if "_format" in state else from_format_1(state))
+    if (found := state.pop("_format")) > FORMAT:
+        raise ValueError(
+            f"This estimator was stored in format {found}, and this release of sklshap reads "
+            f"formats up to {FORMAT}. Upgrade sklshap."
+        )
+    return state | {"_result": _from_plain(state["_result"])} if "_result" in state else state
+
+
+def _to_plain(value: Any) -> Any:
+    if type(value) in _NAMES:
+        own = {field.name: _to_plain(getattr(value, field.name)) for field in fields(value)}
+        return {"kind": _NAMES[type(value)], **own}
+    return {k: _to_plain(v) for k, v in value.items()} if isinstance(value, dict) else value
+
+
+def _from_plain(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    own = {key: _from_plain(entry) for key, entry in value.items()}
+    return _KINDS[own.pop("kind")](**own) if "kind" in own else own

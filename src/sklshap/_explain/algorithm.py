@@ -1,0 +1,34 @@
+"""What every way of computing SHAP values has in common."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.special import beta
+
+from sklshap._tables import Table
+
+SHAPLEY_WEIGHTS = np.vstack([np.zeros(64), beta(np.arange(1, 64)[:, None], np.arange(1, 65))])
+"""``w(s, t) = (s - 1)! t! / (s + t)!`` at ``[s, t]``, and zero for ``s = 0``."""
+
+
+class Attribution(NamedTuple):
+    """SHAP values as plain arrays."""
+
+    values: np.ndarray
+    """Shape ``(rows, columns, outputs)``."""
+    base: np.ndarray
+    """The background's mean raw output, shape ``(outputs,)``."""
+    errors: np.ndarray | None = None
+    """Standard errors of ``values``, where they were sampled."""
+
+
+def mean_absolute(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Turn SHAP values of shape (rows, columns, outputs) into importances."""
+    return np.average(np.abs(values).mean(axis=2), axis=0, weights=weights)
+
+
+class Solver(Protocol):
+    """One algorithm, bound to a model and a background."""
+
+    def attribute(self, X: Table) -> Attribution:
+        """Explain rows of the background's kind and column order."""

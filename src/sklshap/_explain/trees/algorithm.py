@@ -1,0 +1,45 @@
+"""The tree algorithm: read the model, then run the engine."""
+
+import numpy as np
+
+from sklshap._errors import MisreadError
+from sklshap._explain.checked import CheckedSolver
+from sklshap._explain.encoding import Encoded
+from sklshap._libraries import library_of
+from sklshap._tables import Table
+from sklshap._types import Model
+
+
+class TreeSolver(CheckedSolver):
+    """Exact values for a sum of trees."""
+
+    def __init__(
+        self, steps: list[Model], final: Model, background: Table, n_jobs: int | None
+    ) -> None:
+        try:
+            self.ensemble = library_of(final).read_trees(final)
+        except (AttributeError, KeyError, IndexError) as error:
+            # Readers rely on details that a new release of the library is free to change.
+            raise MisreadError(f"its trees could not be read ({error!r})") from error
+        from sklshap._explain.trees.engine import TreeEngine  # Imports numba, which is slow.
+
+        self._engine, self._n_jobs = TreeEngine(self.ensemble), n_jobs
+        leaves = self.ensemble.value.compress(self.ensemble.left < 0, axis=0)
+        self._largest_leaf = np.abs(leaves).max()
+        super().__init__(steps, final, background)
+
+    def _predict(self, rows: Table) -> np.ndarray:
+        return self._all_outputs(self._engine.predict(rows))
+
+    def _explain(self, encoded: Encoded, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+        values, mean = self._engine.explain(*encoded, n_columns, self._n_jobs)
+        return self._all_outputs(values), self._all_outputs(mean)
+
+    def _all_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        if not self.ensemble.first_output_implied:
+            return outputs
+        return np.concatenate([-outputs.sum(axis=-1, keepdims=True), outputs], axis=-1)
+
+    def _tolerance(self, rows: Table, magnitude: float) -> float:
+        n_trees = len(self.ensemble.sizes)
+        return self._rounding(self.ensemble.precision, n_trees, max(magnitude, self._largest_leaf))

@@ -1,0 +1,1 @@
+"""From held-out SHAP values to verdicts. Arrays go in and come out; no model or table does."""

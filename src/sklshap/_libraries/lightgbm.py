@@ -1,0 +1,139 @@
+"""LightGBM's estimators and Boosters, whose trees are read from their text format."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import DTypeLike
+
+from sklshap._errors import NotApplicableError
+from sklshap._libraries.cells import float_matrix, stored_values
+from sklshap._libraries.ensemble import Cells, Ensemble, bitset_rule
+from sklshap._libraries.library import Library, Role
+from sklshap._tables import Table, category_positions
+from sklshap._types import Model
+
+_CATEGORICAL, _DEFAULT_LEFT = 1, 2
+_MISSING_NONE, _MISSING_ZERO = 0, 1
+_ZERO = float(np.float32(1e-35))
+
+
+class LightGBM(Library):
+    package, oldest_version, thread_setting = "lightgbm", "4.6", "n_jobs"
+    parameters: ClassVar = {
+        Role.CATEGORICAL: (
+            *("categorical_feature", "categorical_features", "categorical_column"),
+            *("cat_feature", "cat_column"),
+        ),
+        Role.MONOTONE: ("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc"),
+        Role.COLUMN_WEIGHTS: (
+            *("feature_contri", "feature_contrib", "feature_penalty", "max_bin_by_feature"),
+            *("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"),
+        ),
+        Role.INTERACTIONS: ("interaction_constraints",),
+        Role.COLUMN_NAMES: ("feature_name",),
+        Role.OFFSETS: ("init_score",),
+        Role.VALIDATION_TABLES: ("eval_set", "eval_X"),
+        Role.STARTING_MODEL: ("init_model",),
+    }
+
+    def fit_errors(self) -> tuple[type[Exception], ...]:
+        from lightgbm.basic import LightGBMError
+
+        return ValueError, LightGBMError
+
+    def read_trees(self, model: Model) -> Ensemble:
+        return _read(model)
+
+    def raw_output(self, model: Model, X: Table) -> np.ndarray:
+        return model.predict(X, raw_score=True)
+
+    def training_names(self, model: Model) -> Sequence[str] | None:
+        return model.feature_name_ if hasattr(model, "fit") else model.feature_name()
+
+
+def _read(model: Model) -> Ensemble:
+    """Flatten the trees up to the best iteration, as ``predict`` does."""
+    booster = getattr(model, "booster_", model)
+    fields = defaultdict(list)
+    for line in booster.model_to_string().split("\n"):
+        field, _, numbers = line.partition("=")
+        if numbers:
+            fields[field].append(numbers)
+    if "1" in fields["is_linear"]:
+        raise NotApplicableError("its leaves hold linear models")
+
+    def joined(field: str, dtype: DTypeLike) -> np.ndarray:
+        return np.fromstring(" ".join(fields[field]), dtype=dtype, sep=" ")
+
+    n_leaves = joined("num_leaves", np.int64)
+    n_splits, sizes = n_leaves - 1, 2 * n_leaves - 1
+    # Each tree is laid out as its splits, then its leaves.
+    is_split = np.repeat(np.tile([True, False], len(sizes)), np.c_[n_splits, n_leaves].ravel())
+
+    def on_nodes(values: np.ndarray, at_leaves: Any) -> np.ndarray:
+        out = np.full(len(is_split), at_leaves, dtype=values.dtype)
+        out[is_split] = values
+        return out
+
+    def children(field: str) -> np.ndarray:
+        child = joined(field, np.int64)
+        return on_nodes(np.where(child < 0, ~child + np.repeat(n_splits, n_splits), child), -1)
+
+    column, threshold = joined("split_feature", np.int64), joined("threshold", float)
+    kind = joined("decision_type", np.int64)
+    is_categorical, missing_type = kind & _CATEGORICAL > 0, kind >> 2
+    missing_left = np.where(missing_type == _MISSING_NONE, threshold >= 0, kind & _DEFAULT_LEFT > 0)
+    zero_is_missing = np.unique(column[(missing_type == _MISSING_ZERO) & ~is_categorical])
+
+    n_sets = joined("num_cat", np.int64)
+    first_set = np.repeat(np.cumsum(n_sets) - n_sets, n_splits)
+    category_set = np.where(is_categorical, first_set + threshold, -1).astype(np.int64)
+    # Each tree's boundaries start again from zero, and no set is empty.
+    lengths = np.diff(joined("cat_boundaries", np.int64))
+    category_rule = bitset_rule(joined("cat_threshold", np.int64), lengths[lengths > 0])
+
+    value = np.zeros((len(is_split), 1))
+    value[~is_split, 0] = joined("leaf_value", float)
+
+    def encode(X: Table) -> Cells:
+        matrix = _as_lightgbm_sees(X, booster.pandas_categorical)
+        cells = stored_values(matrix)
+        cells[np.abs(cells) <= _ZERO] = 0
+        return Cells(matrix, category_rule, zero_is_missing=zero_is_missing)
+
+    return Ensemble(
+        encode=encode,
+        precision=np.float64,
+        sizes=sizes,
+        outputs=np.arange(len(sizes)) % booster.num_model_per_iteration(),
+        left=children("left_child"),
+        right=children("right_child"),
+        column=on_nodes(column, 0),
+        threshold=on_nodes(threshold, 0),
+        missing_left=on_nodes(missing_left & ~is_categorical, False),
+        category_set=on_nodes(category_set, -1),
+        value=value,
+    )
+
+
+def _as_lightgbm_sees(X: Table, training_categories: list[list[Any]] | None) -> Any:
+    categorical = category_positions(X)
+    if isinstance(X, pd.DataFrame):
+        # Codes are small integers, which never widen the result by themselves.
+        kinds = {dtype.type for j, dtype in enumerate(X.dtypes) if j not in categorical}
+        dtype = np.result_type(np.float32, *kinds)
+    else:
+        dtype = np.dtype(
+            np.float64 if getattr(X, "dtype", float) == np.dtype(float) else np.float32
+        )
+
+    def recode(column: int, categories: pd.Index) -> np.ndarray:
+        if not training_categories:
+            return np.arange(len(categories))
+        codes = pd.Index(training_categories[categorical.index(column)]).get_indexer(categories)
+        return np.where(codes < 0, np.nan, codes)
+
+    return float_matrix(X, dtype, recode)

@@ -1,0 +1,183 @@
+"""scikit-learn's models, and those of any package that has no module of its own here."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import ensemble
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.validation import check_is_fitted
+
+from sklshap._errors import NotApplicableError
+from sklshap._libraries.cells import float_matrix
+from sklshap._libraries.ensemble import CategoryRule, Cells, Ensemble, bitset_rule
+from sklshap._libraries.library import Library, Role
+from sklshap._tables import Table
+from sklshap._types import Model
+
+_TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
+_FORESTS = (
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+)
+_BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
+_BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+_HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+_SPLIT_BY_HASH = 2
+_BITSET_WORDS = 8
+
+
+class ScikitLearn(Library):
+    package = "sklearn"
+    parameters: ClassVar = {
+        Role.CATEGORICAL: ("categorical_features",),
+        Role.MONOTONE: ("monotonic_cst",),
+        Role.COLUMN_WEIGHTS: ("min_categories", "length_scale"),
+        Role.INTERACTIONS: ("interaction_cst",),
+        Role.VALIDATION_TABLES: ("X_val",),
+    }
+
+    def read_trees(self, model: Model) -> Ensemble:
+        if isinstance(model, _TREES):
+            return _read_trees(
+                [model], lambda X: model._validate_X_predict(X, check_input=True), 1.0
+            )
+        if isinstance(model, _FORESTS):
+            return _read_trees(
+                model.estimators_, model._validate_X_predict, 1 / len(model.estimators_)
+            )
+        if isinstance(model, _BAGGING) and isinstance(model.estimators_[0], _TREES):
+            trees, subsets = model.estimators_, model.estimators_features_
+            return _read_trees(trees, _as_float32, 1 / len(trees), subsets=subsets)
+        if isinstance(model, _BOOSTING):
+            if not isinstance(model.init_, str | DummyClassifier | DummyRegressor):
+                raise NotApplicableError("it starts from another model's predictions")
+            trees, n_outputs = model.estimators_.ravel(), model.estimators_.shape[1]
+            return _read_trees(trees, _as_float32, model.learning_rate, n_outputs)
+        if isinstance(model, _HISTOGRAM):
+            return _read_histogram_boosting(model)
+        return super().read_trees(model)
+
+    def raw_output(self, model: Model, X: Table) -> ArrayLike:
+        if isinstance(model, ensemble.HistGradientBoostingRegressor):
+            check_is_fitted(model)
+            return model._raw_predict(X)  # It has no public way to its margin.
+        return super().raw_output(model, X)
+
+    def prediction_cost(self, model: Model, n_columns: int) -> float | None:
+        if hasattr(model, "support_vectors_"):
+            by_products = model.dual_coef_.shape[0] == 1
+            return len(model.support_) * (1 + n_columns * (0.05 if by_products else 0.7))
+        if hasattr(model, "n_samples_fit_"):
+            return 1000 + model.n_samples_fit_ * (1 + 0.05 * n_columns)
+        if hasattr(model, "coefs_"):
+            return sum(0.1 * layer.size + 3 * layer.shape[1] for layer in model.coefs_)
+        if hasattr(model, "tree_"):
+            return 8.0 * model.tree_.max_depth
+        return 40.0 * model.n_iter_ if isinstance(model, _HISTOGRAM) else None
+
+
+def _as_float32(X: Table) -> Any:
+    return float_matrix(X, np.float32, lambda _, categories: categories.to_numpy(dtype=float))
+
+
+def _read_trees(
+    estimators: Sequence[Model],
+    prepare: Callable[[Table], Any],
+    factor: float,
+    n_outputs: int = 1,
+    subsets: Sequence[np.ndarray] | None = None,
+) -> Ensemble:
+    trees = [estimator.tree_ for estimator in estimators]
+    records = [tree.__getstate__()["nodes"] for tree in trees]
+
+    def joined(field: str) -> np.ndarray:
+        return np.concatenate([nodes[field] for nodes in records])
+
+    left, column = joined("left_child"), joined("feature")
+    if subsets is not None:
+        column = np.concatenate(
+            [subset[tree.feature.clip(0)] for tree, subset in zip(trees, subsets, strict=True)]
+        )
+    if len({tree.value.shape[1:] for tree in trees}) > 1:
+        raise NotApplicableError("its trees were fitted on different classes")
+    value = np.concatenate([tree.value for tree in trees])
+    if is_classifier(estimators[0]):  # Each target's classes are padded to the longest.
+        value = value[:, np.arange(value.shape[2]) < trees[0].n_classes[:, None]]
+    is_shares = is_classifier(estimators[0]) and trees[0].n_outputs == 1 and value.shape[1] > 1
+
+    category_set, rule = np.full(len(left), -1), None
+    if getattr(estimators[0], "is_categorical_", None) is not None:
+        kind = joined("split_kind")
+        by_set = np.flatnonzero((left >= 0) & (kind > 0))
+        category_set[by_set] = np.arange(len(by_set))
+        rule = _tree_rule(joined("left_cat_bitset")[by_set], kind[by_set] == _SPLIT_BY_HASH)
+
+    return Ensemble(
+        encode=lambda X: Cells(prepare(X), rule),
+        precision=np.float64,
+        sizes=np.array([len(nodes) for nodes in records]),
+        outputs=np.arange(len(trees)) % n_outputs,
+        left=left,
+        right=joined("right_child"),
+        column=column,
+        threshold=joined("threshold"),
+        missing_left=joined("missing_go_to_left"),
+        category_set=category_set,
+        value=value.reshape(len(left), -1)[:, int(is_shares) :] * factor,
+        first_output_implied=is_shares,
+    )
+
+
+def _tree_rule(bitsets: np.ndarray, is_hashed: np.ndarray) -> CategoryRule:
+    """Extra trees keep a seed in place of a bitset, and go left on a bit of a hash."""
+    in_bitset = bitset_rule(bitsets.ravel(), np.full(len(bitsets), _BITSET_WORDS))
+
+    def goes_left(sets: np.ndarray, values: np.ndarray) -> np.ndarray:
+        mixed = bitsets[sets, :1] ^ values.astype(np.uint32)
+        mixed = (mixed ^ mixed >> 16) * np.uint32(0x7FEB352D)
+        mixed = (mixed ^ mixed >> 15) * np.uint32(0x846CA68B)
+        return np.where(is_hashed[sets, None], (mixed ^ mixed >> 16) & 1, in_bitset(sets, values))
+
+    return goes_left
+
+
+def _read_histogram_boosting(model: Model) -> Ensemble:
+    trees = [tree for iteration in model._predictors for tree in iteration]
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    dtype = trees[0].nodes.dtype  # Joining the bytes skips a slow comparison of record types.
+    nodes = np.concatenate([tree.nodes.view(np.uint8) for tree in trees]).view(dtype)
+    n_sets = np.array([len(tree.raw_left_cat_bitsets) for tree in trees])
+    bitsets = np.concatenate([tree.raw_left_cat_bitsets for tree in trees])
+    rule = bitset_rule(bitsets.ravel(), np.full(len(bitsets), _BITSET_WORDS))
+    set_index = np.repeat(np.cumsum(n_sets) - n_sets, sizes) + nodes["bitset_idx"]
+
+    # The model moves its categorical columns to the front.
+    original = np.arange(model.n_features_in_)
+    if model.is_categorical_ is not None:
+        original = np.argsort(~model.is_categorical_, kind="stable")
+
+    def encode(X: Table) -> Cells:
+        matrix = np.asarray(model._preprocess_X(X, reset=False))
+        return Cells(
+            matrix if model.is_categorical_ is None else matrix[:, original.argsort()], rule
+        )
+
+    return Ensemble(
+        encode=encode,
+        precision=np.float64,
+        sizes=sizes,
+        outputs=np.arange(len(trees)) % model.n_trees_per_iteration_,
+        left=np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
+        right=nodes["right"].astype(np.int64),
+        column=original[nodes["feature_idx"]],
+        threshold=nodes["num_threshold"],
+        missing_left=nodes["missing_go_to_left"],
+        category_set=np.where(nodes["is_categorical"], set_index, -1),
+        value=nodes["value"][:, None],
+    )

@@ -1,0 +1,59 @@
+"""The one loop that refits a model on some of its rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
+
+from sklshap._libraries import library_of
+from sklshap._models.fit_params import take_params
+from sklshap._models.responses import raw_output
+from sklshap._models.threads import share_cores, usable_jobs
+from sklshap._models.wrappers import all_parts
+from sklshap._tables import Table, take_rows
+from sklshap._types import Model, Params
+
+
+class Refit(NamedTuple):
+    """One fit to make. ``params`` are the arguments of ``fit``, routed but not yet cut."""
+
+    model: Model
+    X: Table
+    y: np.ndarray
+    params: Params
+    rows: np.ndarray
+    use: Callable[[Model], object] | None = None
+    """What the worker makes of the fitted model, to be returned in its place."""
+    note: str = ""
+    """What an error should say about this fit, besides its rows."""
+
+
+def run_refits(
+    refits: Sequence[Refit], n_jobs: int | None, tolerate: bool = False
+) -> Iterator[Any]:
+    """Yield each outcome in turn. With ``tolerate``, a model's refusal to fit is an outcome."""
+    n_jobs = usable_jobs(n_jobs) if len(refits) > 1 else 1
+    n_workers = min(effective_n_jobs(n_jobs), len(refits)) or 1
+    return Parallel(n_jobs, prefer="processes", return_as="generator")(
+        delayed(_run)(refit._replace(model=share_cores(refit.model, n_workers)), tolerate)
+        for refit in refits
+    )
+
+
+def _run(refit: Refit, tolerate: bool) -> object:
+    model, X, y, params, rows, use, note = refit
+    try:
+        model.fit(take_rows(X, rows), y[rows], **take_params(params, rows, len(y)))
+        if tolerate:  # Neighbours refuse too few rows only when they predict.
+            raw_output(model, take_rows(X, rows[:2]))
+    except Exception as error:
+        refusals = (kind for part in all_parts(model) for kind in library_of(part).fit_errors())
+        if tolerate and isinstance(error, tuple(refusals)):
+            return error
+        error.add_note(
+            f"Raised while sklshap fitted a fold: {len(rows)} of the {len(y)} rows{note}."
+        )
+        raise
+    return model if use is None else use(model)

@@ -1,0 +1,116 @@
+"""Score a model's predictions on held-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn import config_context
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer, r2_score, roc_auc_score
+
+from sklshap._models.responses import (
+    class_indicators,
+    class_order,
+    class_scores,
+    in_training_order,
+    response,
+)
+from sklshap._tables import Table, take_rows
+from sklshap._types import Model, Scoring, Weights
+
+_WITHOUT_BEST_SCORE = ("mutual_info_score", "positive_likelihood_ratio")
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A measure of predictions. Higher is better, and ``best`` is perfect where that is known."""
+
+    name: str
+    metric: Callable[..., float]
+    """Of the truth and the predictions; or, if ``takes_model``, a scikit-learn scorer."""
+    best: float | None = 1
+    classes: list[np.ndarray] | None = None
+    """Set where the metric takes a score for each class, rather than what ``predict`` gives."""
+    takes_model: bool = False
+
+    def predict(self, model: Model, X: Table) -> np.ndarray:
+        """Return what `score` takes."""
+        if self.classes is not None:
+            return class_scores(model, X, self.classes)
+        return response(model, X, "predict")
+
+    def score(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
+        truth = y if self.classes is None else class_indicators(y, self.classes)
+        options = {} if weights is None else {"sample_weight": weights}
+        return float(self.metric(truth, predictions.reshape(truth.shape), **options))
+
+    def errors(self, model: Model, X: Table, y: np.ndarray, weights: np.ndarray | None) -> list:
+        """Return the shortfall from ``best`` on each version of ``len(y)`` rows that X stacks."""
+        X = in_training_order(model, X)
+        versions = np.split(np.arange(X.shape[0]), X.shape[0] // len(y))
+        if self.takes_model:
+            options = {} if weights is None else {"sample_weight": weights}
+            # With routing on, a scorer would refuse weights that it has not asked for.
+            with config_context(enable_metadata_routing=False):
+                scores = [self.metric(model, take_rows(X, rows), y, **options) for rows in versions]
+        else:
+            predictions = self.predict(model, X)
+            scores = [self.score(y, predictions[rows], weights) for rows in versions]
+        if not np.isfinite(scores).all():
+            raise ValueError(f"The score is undefined on {len(y)} held-out rows. Use fewer folds.")
+        return [(self.best or 0) - score for score in scores]
+
+
+def error_scorer(model: Model, y: np.ndarray, scoring: Scoring) -> Scorer:
+    """Return the scorer for ``scoring=``, named after its shortfall."""
+    if scoring is not None:
+        if not callable(metric := get_scorer(scoring)):
+            raise TypeError(f"scoring must be one scorer or its name, not {scoring!r}.")
+        if not isinstance(scoring, str) or scoring in _WITHOUT_BEST_SCORE:
+            return Scorer("negated score", metric, None, takes_model=True)
+        if scoring.startswith("neg_"):
+            return Scorer(scoring.removeprefix("neg_"), metric, 0, takes_model=True)
+        return Scorer(f"1 - {scoring}", metric, takes_model=True)
+    if not is_classifier(model):
+        return Scorer("mean squared error", _negated_squares, 0)
+    if y.size > len(y):
+        raise ValueError("A classifier with several targets needs an explicit scoring.")
+    known = np.asarray(getattr(model, "classes_", y)).ravel()
+    if set(known).isdisjoint(pd.unique(y.ravel())):
+        raise ValueError(f"y has none of the model's classes, which are {known.tolist()}.")
+    if not hasattr(model, "predict_proba"):
+        return Scorer("error rate", _negated_misses, 0)
+    return Scorer("Brier score", _negated_brier, 0, class_order(model, known))
+
+
+def skill_scorer(model: Model, y: np.ndarray, metric: Callable[..., float] | None) -> Scorer:
+    """Return the scorer for ``metric=``, where 1 is perfect."""
+    if metric is not None:
+        return Scorer(getattr(metric, "__name__", "score"), metric)
+    if is_classifier(model):
+        return Scorer("ROC AUC", _mean_auc, classes=class_order(model, y))
+    return Scorer("R²", r2_score)
+
+
+# scikit-learn's own metrics spend longer on validation than a small model does on predicting.
+
+
+def _negated_squares(y: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
+    return -np.average((predicted - y.astype(float)) ** 2, axis=0, weights=sample_weight).mean()
+
+
+def _negated_brier(flags: np.ndarray, shares: np.ndarray, sample_weight: Weights = None) -> float:
+    n_classes = flags.shape[1]
+    return _negated_squares(flags, shares, sample_weight) * (1 if n_classes == 2 else n_classes)
+
+
+def _negated_misses(y: np.ndarray, predicted: np.ndarray, sample_weight: Weights = None) -> float:
+    return -np.average(np.ravel(y != predicted), weights=sample_weight)
+
+
+def _mean_auc(flags: np.ndarray, scores: np.ndarray, sample_weight: Weights = None) -> float:
+    """Average each class against the rest, over the classes that these rows can test."""
+    tested = np.flatnonzero(flags.any(axis=0) & ~flags.all(axis=0))
+    areas = [roc_auc_score(flags[:, k], scores[:, k], sample_weight=sample_weight) for k in tested]
+    return float(np.mean(areas)) if areas else 0.5

@@ -1,0 +1,116 @@
+"""Decide what "auto" means for the estimators: how many rows, and by which algorithm.
+
+Costs are estimated from the model's size, never from a clock, so that a fit is repeatable.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sklshap._explain.agnostic.exact import is_cheap_to_enumerate
+from sklshap._explain.background import draw_background
+from sklshap._explain.checked import rows_to_check
+from sklshap._explain.encoding import keeps_columns_apart
+from sklshap._explain.explainer import Explainer
+from sklshap._explain.trees.algorithm import TreeSolver
+from sklshap._libraries import library_of
+from sklshap._models.wrappers import unwrap
+from sklshap._tables import Table, take_rows
+from sklshap._types import Model
+
+_EXACT_BACKGROUND = 512
+_MAX_VALUES = 2 * 10**7
+"""Rows times columns of held-out values that a fit keeps."""
+_DEEP_TREE_NODES = 300
+_NANOSECONDS = 15 * 10**9
+"""The time that the model-agnostic routes aim at, on a typical core."""
+
+
+class Plan(NamedTuple):
+    """How to explain the folds. ``explain_size`` is the total over all of them."""
+
+    algorithm: str
+    background_size: int
+    explain_size: int
+    n_orders: int | str = 1
+
+
+def plan_fit(
+    model: Model,
+    X: Table,
+    weights: np.ndarray | None,
+    n_probes: int,
+    rng: np.random.Generator,
+    *,
+    algorithm: str,
+    background_size: int | str,
+    explain_size: int | str,
+) -> tuple[Plan, Explainer]:
+    """Plan for clones of the fitted ``model``, on ``X`` with ``n_probes`` more columns.
+
+    Also returns the model's own explainer under that plan.
+    """
+    n_columns = X.shape[1] + n_probes
+    seed = int(rng.integers(2**32))
+
+    def explainer_for(name: str, size: int) -> Explainer:
+        return Explainer(
+            model, draw_background(X, size, weights, seed), name, random_state=seed, n_orders=1
+        )
+
+    # Reading a model is a fair share of a small fit, so the trial is built to be kept.
+    trial_size = _EXACT_BACKGROUND if isinstance(background_size, str) else background_size
+    trial_name = algorithm if algorithm in ("tree", "linear") else "auto"
+    trial = explainer_for(trial_name, trial_size)
+    plan = _automatic(trial, X, n_columns, algorithm)
+    if not isinstance(background_size, str):
+        plan = plan._replace(background_size=background_size)
+    if not isinstance(explain_size, str):
+        plan = plan._replace(explain_size=explain_size)
+    if (plan.algorithm, plan.background_size) == (trial_name, trial_size):
+        return plan, trial
+    return plan, explainer_for(plan.algorithm, plan.background_size)
+
+
+def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Plan:
+    steps, final = unwrap(trial.model)
+    is_fast = trial.algorithm_ in ("tree", "linear")
+    if is_fast and algorithm == "auto":
+        is_fast = not steps or keeps_columns_apart(steps, take_rows(X, rows_to_check(X)))
+    if is_fast and algorithm == "shap" and not steps:
+        return Plan(algorithm, 100, 2000)
+    folds_alike = not library_of(final).may_combine_columns(final)
+    if is_fast and algorithm in ("auto", "tree", "linear") and folds_alike:
+        solver = trial.solver()
+        if isinstance(solver, TreeSolver) and solver.ensemble.sizes.mean() > _DEEP_TREE_NODES:
+            return Plan(algorithm, 64, 4000)
+        most_rows = int(np.clip(_MAX_VALUES // n_columns, 1000, 50_000))
+        return Plan(algorithm, _EXACT_BACKGROUND, most_rows)
+
+    if algorithm == "auto" and not is_fast:
+        algorithm = "exact" if n_columns <= 6 else "sampling"
+    per_pair = {
+        "exact": 2**n_columns,
+        "shap": 2**n_columns if n_columns <= 10 else max(500, 2 * n_columns),
+        "kernel": min(2**n_columns, 2048 + 2 * n_columns),
+        "auto": 2**n_columns if is_cheap_to_enumerate(n_columns, 16) else 2 * n_columns,
+    }.get(algorithm, 2 * n_columns)
+    n_pairs = _NANOSECONDS // (per_pair * (10 * n_columns + _prediction_cost(final, n_columns)))
+    background_size = int(np.clip(n_pairs // min(X.shape[0], 2000), 16, 32))
+    return Plan(algorithm, background_size, int(np.clip(n_pairs // background_size, 200, 5000)))
+
+
+def _prediction_cost(model: Model, n_columns: int) -> float:
+    """Estimate the nanoseconds that one row takes."""
+    if (cost := library_of(model).prediction_cost(model, n_columns)) is not None:
+        return cost
+    for name in ("estimators_", "calibrated_classifiers_", "regressor_", "estimator_", "estimator"):
+        if (members := getattr(model, name, None)) is not None:
+            members = list(members.flat) if isinstance(members, np.ndarray) else members
+            members = members if isinstance(members, list) else [members]
+            # A wrapped machine predicts by its own, slower means.
+            return sum(
+                _prediction_cost(final, n_columns) * (5 if hasattr(final, "support_") else 1)
+                for _, final in map(unwrap, members)
+            )
+    return 300.0

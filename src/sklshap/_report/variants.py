@@ -1,0 +1,180 @@
+"""Variant the bare model on the estimator's folds, with fewer rows or without a column."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from sklshap._estimators.base import ProbedBase
+from sklshap._explain.algorithm import mean_absolute
+from sklshap._models.cloning import fold_model, seed_model
+from sklshap._models.fit_params import route
+from sklshap._models.refits import Refit, run_refits
+from sklshap._models.removal import hold_constant, without_columns
+from sklshap._models.scoring import skill_scorer
+from sklshap._models.splits import limit_explained, make_splits
+from sklshap._models.training import Training
+from sklshap._probing.budget import plan_fit
+from sklshap._probing.cross_fitting import explain_fold
+from sklshap._report.scoring import PooledScore
+from sklshap._tables import Table, feature_names, take_rows
+from sklshap._types import Model, Params, Split
+
+ENOUGH_HELD_OUT, ENOUGH_EVIDENCE = 1000, 10
+MAX_SCORED, MAX_EXPLAINED = 50_000, 2000
+
+
+class Change(NamedTuple):
+    """What a refit lacks."""
+
+    span: tuple[float, float] = (0, 1)
+    """The part of the shuffled training rows to keep."""
+    without: tuple[int, ...] = ()
+    """The positions of the columns to leave out."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The outcome of one change, over the folds."""
+
+    n_training_rows: int
+    predictions: np.ndarray
+    score: float
+    importances: pd.Series
+
+
+class _Fold(NamedTuple):
+    n_training_rows: int
+    predictions: np.ndarray
+    importances: np.ndarray
+
+
+class Refitter:
+    """Refits that share their held-out rows, so that they differ only by the change."""
+
+    def __init__(
+        self,
+        fitted: ProbedBase,
+        data: Training,
+        params: Params,
+        metric: Callable[..., float] | None,
+    ) -> None:
+        self.data, self.params, self.n_jobs = data, params, fitted.n_jobs
+        self.seed = fitted.seed_
+        self.names = feature_names(data.X)
+        model = seed_model(fitted.estimator, self.seed)
+        self.model = fold_model(model, fitted.estimator_)
+        rng = np.random.default_rng(self.seed)
+        # Not the user's sizes: a poor background is for its own check to find.
+        automatic = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
+        self.plan, _ = plan_fit(fitted.estimator_, data.X, data.weights, 0, rng, **automatic)
+
+        splits = make_splits(self.model, data.X, data.y, data.groups, fitted.cv, self.seed)
+        splits = _enough_folds(splits, fitted.evidence_.max())
+        self.splits = limit_explained(splits, MAX_SCORED, data.weights, rng)
+        rows = np.concatenate([test for _, test in self.splits])
+        self.scorer = skill_scorer(self.model, data.y, metric)
+        self.score = PooledScore(self.scorer, data, rows, rng)
+        n_explained = np.clip(self.plan.explain_size // 5, 200, MAX_EXPLAINED)
+        share = min(1, n_explained / len(rows))
+        self._explained = [
+            rng.choice(test, int(np.ceil(share * len(test))), replace=False)
+            for _, test in self.splits
+        ]
+        self._place = self._shuffle(rng)
+
+    @cached_property
+    def intact(self) -> Variant:
+        """The model with all of its training rows and columns."""
+        (outcome,) = self.run([Change()], tolerate=False)
+        assert isinstance(outcome, Variant)
+        return outcome
+
+    def run(self, changes: Sequence[Change], tolerate: bool = True) -> list[Variant | Exception]:
+        """Fit, score and explain the model after each change, or give its refusal to fit."""
+        params, refits = route(self.model, self.params), []
+        possible = [change for change in changes if len(change.without) < len(self.names)]
+        for change in possible:
+            X, kept = self.data.X, np.arange(len(self.names))
+            if change.without and self.params.keys() - {"sample_weight", "groups"}:
+                X = hold_constant(X, change.without)  # Such as an eval_set, with every column.
+            elif change.without:
+                X, kept = without_columns(self.model, X, change.without)
+            for (train, test), explained in zip(self.splits, self._explained, strict=True):
+                train = self._training_rows(train, change.span)
+                use = partial(self._measure, X, kept, (train, explained), test)
+                refits.append(Refit(self.model, X, self.data.y, params, train, use))
+        folds = run_refits(refits, self.n_jobs, tolerate)
+        found = {change: [next(folds) for _ in self.splits] for change in possible}
+        return [self._combine(found.get(change) or self.constant_folds()) for change in changes]
+
+    def constant_folds(self) -> list[_Fold]:
+        """Return the folds of a model without columns."""
+        nothing = np.zeros(len(self.names))
+        return [
+            _Fold(len(train), self.score.constant(self.model, train, len(test)), nothing)
+            for train, test in self.splits
+        ]
+
+    def predictions_of(self, other: Model, X: Table, max_rows: int) -> np.ndarray:
+        """Return the held-out predictions of another model that takes ``sample_weight``."""
+        params, refits = {"sample_weight": self.data.weights}, []
+        for train, test in self.splits:
+            train = self._training_rows(train, (0, min(1, max_rows / len(train))))
+            use = partial(self.scorer.predict, X=take_rows(X, test))
+            refits.append(Refit(other, X, self.data.y, params, train, use))
+        return np.concatenate(list(run_refits(refits, self.n_jobs)))
+
+    def _shuffle(self, rng: np.random.Generator) -> np.ndarray:
+        """Give each row a place in [0, 1): a group stays together, else classes spread evenly."""
+        if self.data.groups is not None:
+            group = pd.factorize(self.data.groups)[0]
+            return rng.permutation(group.max() + 1)[group] / (group.max() + 1)
+        by_class = pd.Series(rng.random(len(self.data.y))).groupby(self._classes()[:, 0])
+        return ((by_class.rank() - 0.5) / by_class.transform("size")).to_numpy()
+
+    def _classes(self) -> np.ndarray:
+        y = self.data.y.reshape(len(self.data.y), -1)
+        return y if is_classifier(self.model) else np.zeros((len(y), 1))
+
+    def _training_rows(self, train: np.ndarray, span: tuple[float, float]) -> np.ndarray:
+        kept = (span[0] <= self._place[train]) & (self._place[train] < span[1])
+        for labels in self._classes()[train].T:  # Every fit must have the same outputs.
+            kept |= ~np.isin(labels, labels[kept]) & ~pd.Series(labels).duplicated().to_numpy()
+        return train[kept]
+
+    def _measure(
+        self, X: Table, kept: np.ndarray, explained: Split, test: np.ndarray, model: Model
+    ) -> _Fold:
+        values = explain_fold(model, X, self.data.weights, self.plan, explained, self.seed)[0]
+        importances = np.zeros(len(self.names))
+        importances[kept] = mean_absolute(values, self.data.weights_of(explained[1]))
+        return _Fold(len(explained[0]), self.scorer.predict(model, take_rows(X, test)), importances)
+
+    def _combine(self, folds: list[Any]) -> Variant | Exception:
+        if errors := [fold for fold in folds if isinstance(fold, Exception)]:
+            return errors[0]
+        sizes, parts, importances = zip(*folds, strict=True)
+        predictions = np.concatenate(parts)
+        mean = np.average(importances, axis=0, weights=list(map(len, self._explained)))
+        return Variant(
+            round(np.mean(sizes)),
+            predictions,
+            self.score(predictions),
+            pd.Series(mean, self.names),
+        )
+
+
+def _enough_folds(splits: list[Split], evidence: float) -> list[Split]:
+    """Leave out the folds that a strong signal does not need.
+
+    Evidence grows with the root of the rows. Folds are taken from the end, where those of a
+    time series have the most training rows.
+    """
+    held_out = np.cumsum([len(test) for _, test in splits[::-1]])
+    share = (ENOUGH_EVIDENCE / max(evidence, ENOUGH_EVIDENCE)) ** 2
+    return splits[::-1][: np.searchsorted(held_out, max(ENOUGH_HELD_OUT, share * held_out[-1])) + 1]

@@ -1,0 +1,58 @@
+"""Ask a fitted model for its output on rows with some cells replaced."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.utils import gen_batches
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted
+
+from sklshap._models.responses import in_training_order, response
+from sklshap._tables import Table, set_columns, take_rows
+from sklshap._types import Model
+from sklshap.inspection._inputs import bare_model, rows_per_call
+
+
+class WhatIf:
+    """One output method of a model, on the rows of ``X``. Two classes give one output."""
+
+    def __init__(self, estimator: Model, X: Table, method: str, n_jobs: int | None) -> None:
+        estimator = bare_model(estimator)
+        check_is_fitted(estimator)
+        self.estimator, self.X, self.n_jobs = estimator, X, n_jobs
+        self.classes = getattr(estimator, "classes_", None) if is_classifier(estimator) else None
+        if self.classes is not None and np.ndim(self.classes[0]):
+            raise ValueError("Classifiers with several targets are not supported.")
+        usable = ["predict"] if self.classes is None else ["predict_proba", "decision_function"]
+        offered = [name for name in usable if hasattr(estimator, name)]
+        if not offered:
+            raise TypeError(f"{type(estimator).__name__} has no {' or '.join(usable)} method.")
+        if method not in (choices := ["auto", "raw", *offered]):
+            raise ValueError(f"response_method must be one of {choices} here, not {method!r}.")
+        self.method = offered[0] if method == "auto" else method
+
+    def labels(self, n_outputs: int) -> tuple[object, ...]:
+        """Name the outputs."""
+        classes = [] if self.classes is None else np.asarray(self.classes).tolist()
+        if len(classes) == n_outputs or (len(classes), n_outputs) == (2, 1):
+            return tuple(classes[-n_outputs:])
+        return tuple(range(n_outputs))
+
+    def at(self, rows: np.ndarray, cells: Mapping[int, tuple[pd.Series, np.ndarray]]) -> np.ndarray:
+        """Return the outputs on ``X[rows]``. ``cells[j]`` is a grid and each row's place on it."""
+        parts = Parallel(self.n_jobs, prefer="threads")(
+            delayed(self._predict)(
+                rows[batch], {j: grid.iloc[places[batch]] for j, (grid, places) in cells.items()}
+            )
+            for batch in gen_batches(len(rows), rows_per_call(self.X))
+        )
+        return np.concatenate(parts)
+
+    def _predict(self, rows: np.ndarray, columns: Mapping[int, pd.Series]) -> np.ndarray:
+        X = take_rows(self.X, rows)
+        X = in_training_order(self.estimator, set_columns(X, columns) if columns else X)
+        outputs = response(self.estimator, X, self.method).astype(float, copy=False)
+        is_binary = self.classes is not None and len(self.classes) == 2
+        return outputs[:, -1:] if is_binary else outputs
