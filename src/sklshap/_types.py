@@ -1,7 +1,7 @@
 """Types that all packages share."""
 
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,3 +19,17 @@ Params: TypeAlias = dict[str, Any]
 Split: TypeAlias = tuple[np.ndarray, np.ndarray]
 """The positions of the training rows and of the held-out ones."""
 Weights: TypeAlias = np.ndarray | None
+
+
+class Objective(NamedTuple):
+    """What a regressor minimizes: a name from `sklshap._inference.losses`, and its setting."""
+
+    name: str
+    parameter: Any = None
+
+
+SQUARED, ABSOLUTE, UNKNOWN = (
+    Objective("squared"),
+    Objective("quantile", (0.5,)),
+    Objective("unknown"),
+)

@@ -22,9 +22,25 @@ from sklshap._tables import (
     numeric_view,
     take_rows,
 )
-from sklshap._types import Model
+from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective
 
 Json = dict[str, Any]
+
+_OBJECTIVES = {
+    "RMSE": SQUARED,
+    "MultiRMSE": SQUARED,
+    "MAE": ABSOLUTE,
+    "Poisson": Objective("tweedie", (1.0,)),
+    "RMSEWithUncertainty": Objective("gaussian"),
+    "Cox": Objective("cox"),
+}
+_OBJECTIVES_WITH_SETTING = {
+    "Quantile": ("quantile", "alpha"),
+    "MultiQuantile": ("quantile", "alpha"),
+    "Expectile": ("expectile", "alpha"),
+    "Huber": ("huber", "delta"),
+    "Tweedie": ("tweedie", "variance_power"),
+}
 
 
 class CatBoost(Library):
@@ -42,6 +58,7 @@ class CatBoost(Library):
         Role.OFFSETS: ("baseline",),
         Role.VALIDATION_TABLES: ("eval_set",),
         Role.STARTING_MODEL: ("init_model",),
+        Role.QUERY_IDS: ("group_id",),
     }
 
     def fit_errors(self) -> tuple[type[Exception], ...]:
@@ -61,6 +78,20 @@ class CatBoost(Library):
 
         threads = model.get_params().get("thread_count", -1)
         return catboost.CatBoost.predict(model, X, "RawFormulaVal", thread_count=threads)
+
+    def objective(self, model: Model) -> Objective:
+        given = model.get_params()
+        custom = given.get("objective") or given.get("loss_function")
+        if hasattr(custom, "calc_ders_range"):
+            return Objective("custom score", custom.calc_ders_range)
+        name, _, text = model.get_all_params()["loss_function"].partition(":")
+        if name not in _OBJECTIVES_WITH_SETTING:
+            is_ranking = name.startswith(("Yeti", "Pair", "Query", "Lambda", "Stochastic", "Group"))
+            return Objective("ranking") if is_ranking else _OBJECTIVES.get(name, UNKNOWN)
+        own, setting = _OBJECTIVES_WITH_SETTING[name]
+        settings = dict(entry.split("=") for entry in text.split(";") if entry)
+        # Of these settings, only alpha may be left out.
+        return Objective(own, tuple(map(float, settings.get(setting, "0.5").split(","))))
 
     def training_names(self, model: Model) -> Sequence[str] | None:
         return model.feature_names_

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.ensemble import Ensemble
 from sklshap._tables import Table
-from sklshap._types import Model
+from sklshap._types import Model, Objective
 
 
 class Role(Enum):
@@ -33,6 +33,10 @@ class Role(Enum):
     """A part of each row's raw output that is given rather than learned."""
     VALIDATION_TABLES = auto()
     STARTING_MODEL = auto()
+    QUERY_IDS = auto()
+    """A ranker's query for each row."""
+    QUERY_SIZES = auto()
+    """The lengths of a ranker's consecutive queries."""
 
     @property
     def is_tied_to_columns(self) -> bool:
@@ -79,6 +83,10 @@ class Library:
             if hasattr(model, method):
                 return getattr(model, method)(X)
         raise TypeError(f"{type(model).__name__} is not a model: it has no predict method.")
+
+    def objective(self, model: Model) -> Objective | None:
+        """Name the loss of a fitted regressor on its raw output, or None if it does not say."""
+        return None
 
     def training_names(self, model: Model) -> Sequence[str] | None:
         """Return the column names that the model was fitted on, if it kept them."""

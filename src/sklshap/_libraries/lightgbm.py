@@ -1,5 +1,6 @@
 """LightGBM's estimators and Boosters, whose trees are read from their text format."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -13,7 +14,7 @@ from sklshap._libraries.cells import float_matrix, stored_values
 from sklshap._libraries.ensemble import Cells, Ensemble, bitset_rule
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table, category_positions
-from sklshap._types import Model
+from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective
 
 _CATEGORICAL, _DEFAULT_LEFT = 1, 2
 _MISSING_NONE, _MISSING_ZERO = 0, 1
@@ -37,6 +38,7 @@ class LightGBM(Library):
         Role.OFFSETS: ("init_score",),
         Role.VALIDATION_TABLES: ("eval_set", "eval_X"),
         Role.STARTING_MODEL: ("init_model",),
+        Role.QUERY_SIZES: ("group",),
     }
 
     def fit_errors(self) -> tuple[type[Exception], ...]:
@@ -49,6 +51,29 @@ class LightGBM(Library):
 
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
         return model.predict(X, raw_score=True)
+
+    def objective(self, model: Model) -> Objective:
+        if callable(model.objective_):
+            return Objective("custom", model.objective_)
+        # The saved model spells out each setting under its main name, whatever alias was given.
+        text = model.booster_.model_to_string(num_iteration=1)
+        saved = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
+        alpha = (float(saved["alpha"]),)
+        known = {
+            "regression": SQUARED,
+            "regression_l1": ABSOLUTE,
+            "quantile": Objective("quantile", alpha),
+            "huber": Objective("huber", alpha),
+            "fair": Objective("fair", (float(saved["fair_c"]),)),
+            "poisson": Objective("tweedie", (1.0,)),
+            "gamma": Objective("tweedie", (2.0,)),
+            "tweedie": Objective("tweedie", (float(saved["tweedie_variance_power"]),)),
+            "binary": Objective("logistic"),
+            "cross_entropy": Objective("logistic"),
+            "lambdarank": Objective("ranking"),
+            "rank_xendcg": Objective("ranking"),
+        }
+        return UNKNOWN if saved["reg_sqrt"] == "1" else known.get(saved["objective"], UNKNOWN)
 
     def training_names(self, model: Model) -> Sequence[str] | None:
         return model.feature_name_ if hasattr(model, "fit") else model.feature_name()

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import ensemble
+from sklearn import ensemble, linear_model
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -16,7 +16,7 @@ from sklshap._libraries.cells import float_matrix
 from sklshap._libraries.ensemble import CategoryRule, Cells, Ensemble, bitset_rule
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table
-from sklshap._types import Model
+from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective
 
 _TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
 _FORESTS = (
@@ -68,6 +68,29 @@ class ScikitLearn(Library):
             check_is_fitted(model)
             return model._raw_predict(X)  # It has no public way to its margin.
         return super().raw_output(model, X)
+
+    def objective(self, model: Model) -> Objective | None:
+        if isinstance(model, linear_model.QuantileRegressor):
+            return Objective("quantile", (model.quantile,))
+        if isinstance(model, linear_model.HuberRegressor):
+            return Objective("huber", (model.epsilon * model.scale_,))
+        if isinstance(model, linear_model.SGDRegressor) and model.loss == "huber":
+            return Objective("huber", (model.epsilon,))
+        if isinstance(model, _TREES + _FORESTS):
+            return ABSOLUTE if model.criterion == "absolute_error" else SQUARED
+        if not isinstance(model, _BOOSTING + _HISTOGRAM):
+            return None
+        if model.loss == "huber":  # The threshold of the last iteration has no public name.
+            return Objective("huber", (model._loss.closs.delta,))
+        level = model.quantile if isinstance(model, _HISTOGRAM) else model.alpha
+        known = {
+            "squared_error": SQUARED,
+            "absolute_error": ABSOLUTE,
+            "quantile": Objective("quantile", (level,)),
+            "poisson": Objective("tweedie", (1.0,)),
+            "gamma": Objective("tweedie", (2.0,)),
+        }
+        return known.get(model.loss, UNKNOWN)
 
     def prediction_cost(self, model: Model, n_columns: int) -> float | None:
         if hasattr(model, "support_vectors_"):

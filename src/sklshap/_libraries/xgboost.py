@@ -14,7 +14,24 @@ from sklshap._libraries.cells import float_matrix, stored_values
 from sklshap._libraries.ensemble import Cells, Ensemble, member_rule
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table
-from sklshap._types import Model, Params
+from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective, Params
+
+_OBJECTIVES = {
+    "reg:squarederror": SQUARED,
+    "reg:absoluteerror": ABSOLUTE,
+    "reg:logistic": Objective("logistic"),
+    "binary:logistic": Objective("logistic"),
+    "binary:logitraw": Objective("logistic"),
+    "count:poisson": Objective("tweedie", (1.0,)),
+    "reg:gamma": Objective("tweedie", (2.0,)),
+    "survival:cox": Objective("cox"),
+}
+_OBJECTIVES_WITH_SETTING = {
+    "reg:quantileerror": ("quantile", "quantile_alpha"),
+    "reg:expectileerror": ("expectile", "expectile_alpha"),
+    "reg:pseudohubererror": ("pseudo-huber", "huber_slope"),
+    "reg:tweedie": ("tweedie", "tweedie_variance_power"),
+}
 
 
 class XGBoost(Library):
@@ -27,6 +44,8 @@ class XGBoost(Library):
         Role.OFFSETS: ("base_margin",),
         Role.VALIDATION_TABLES: ("eval_set",),
         Role.STARTING_MODEL: ("xgb_model",),
+        Role.QUERY_IDS: ("qid",),
+        Role.QUERY_SIZES: ("group",),
     }
 
     def read_trees(self, model: Model) -> Ensemble:
@@ -36,6 +55,19 @@ class XGBoost(Library):
         if hasattr(model, "inplace_predict"):
             return model.inplace_predict(X, predict_type="margin")
         return model.predict(X, output_margin=True)
+
+    def objective(self, model: Model) -> Objective:
+        if callable(model.objective):
+            return Objective("custom", model.objective)
+        config = msgspec.json.decode(model.get_booster().save_config())["learner"]["objective"]
+        name = config.pop("name")
+        if name not in _OBJECTIVES_WITH_SETTING:
+            return (
+                Objective("ranking") if name.startswith("rank:") else _OBJECTIVES.get(name, UNKNOWN)
+            )
+        own, setting = _OBJECTIVES_WITH_SETTING[name]
+        (text,) = (group[setting] for group in config.values() if setting in group)
+        return Objective(own, tuple(map(float, text.strip("[]()").split(","))))
 
     def training_names(self, model: Model) -> Sequence[str] | None:
         return super().training_names(model) if hasattr(model, "fit") else model.feature_names

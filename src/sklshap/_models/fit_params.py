@@ -4,6 +4,8 @@ import copy
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
@@ -17,6 +19,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.validation import has_fit_parameter
 
 from sklshap._libraries import Role, role_of
+from sklshap._models.wrappers import all_parts
 from sklshap._types import Model, Params
 
 
@@ -99,13 +102,17 @@ def _groups_key(model: Model) -> str | None:
 
 def take_params(params: Params, rows: np.ndarray, n_rows: int) -> Params:
     """Cut what is tied to the training rows, and give the fit callbacks of its own."""
-    taken = {}
+    taken, queries = {}, row_queries(params, n_rows)
     for key, value in params.items():
         name = base_name(key)
         if name == "callbacks":
             value = copy.deepcopy(value)
+        elif queries is not None and role_of(name) is Role.QUERY_SIZES:
+            value = np.unique_counts(queries[rows]).counts
         elif _is_tied_to_rows(name, value, n_rows):
             value = _safe_indexing(value, rows)
+        elif queries is not None and name == "sample_weight":  # One for each query.
+            value = np.asarray(value)[np.unique(queries[rows])]
         taken[key] = value
     return taken
 
@@ -122,6 +129,26 @@ def find_param(metadata: Params, wanted: str | Role) -> Any:
     """Return the first value given under a name or for a role, to any step."""
     given = (value for key, value in metadata.items() if wanted in (base_name(key), role_of(key)))
     return next((value for value in given if value is not None), None)
+
+
+def find_weights(model: Model, metadata: Params) -> ArrayLike | None:
+    """Return the sample weights that reach the model, under whatever name they are routed."""
+    for part in all_parts(model) if routing_enabled() else ():
+        if hasattr(part, "predict") and hasattr(request := get_routing_for_object(part), "fit"):
+            alias = request.fit.requests.get("sample_weight")
+            if isinstance(alias, str) and metadata.get(alias) is not None:
+                return metadata[alias]
+    return find_param(metadata, "sample_weight")
+
+
+def row_queries(metadata: Params, n_rows: int) -> np.ndarray | None:
+    """Number each row's query in order of appearance, if a ranker's queries are given."""
+    if (ids := find_param(metadata, Role.QUERY_IDS)) is not None:
+        return pd.factorize(np.asarray(ids))[0]
+    sizes = np.asarray(find_param(metadata, Role.QUERY_SIZES))
+    # Another model may use the same name for a label on each row.
+    are_sizes = sizes.ndim == 1 and sizes.dtype.kind in "iuf" and sizes.sum() == n_rows
+    return np.repeat(np.arange(len(sizes)), sizes.astype(int)) if are_sizes else None
 
 
 def row_offsets(metadata: Params, n_rows: int) -> np.ndarray | None:
