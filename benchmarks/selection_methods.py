@@ -4,10 +4,11 @@ A selector takes a problem, a model and a seed, and returns the columns that it 
 each of its rules. Each imports its own package, because the peers cannot share an environment.
 """
 
-from lightgbm import LGBMClassifier, LGBMRegressor
+import numpy as np
+from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
 QUIET = {"n_jobs": 1, "verbose": -1}
 MODELS = {
@@ -22,7 +23,38 @@ MODELS = {
 }
 
 
+def expectile_loss(y, prediction):
+    """A custom objective: squared error that weighs rows above the prediction nine to one."""
+    weight = np.where(y > prediction, 1.8, 0.2)
+    return weight * (prediction - y), weight
+
+
+OBJECTIVES = {
+    "quantile": {"objective": "quantile", "alpha": 0.9},
+    "absolute": {"objective": "l1"},
+    "huber": {"objective": "huber"},
+    "expectile": {"objective": expectile_loss},
+}
+
+
 def make_model(name, task, seed):
+    """Return the named model or, for a task with a loss of its own, a small booster."""
+    small = {**MODELS["small_lightgbm"][2], "random_state": seed}
+    if task in OBJECTIVES:
+        return LGBMRegressor(**OBJECTIVES[task], **small)
+    if task == "ranking":
+        return LGBMRanker(**small)
+    if task == "cox":
+        from xgboost import XGBRegressor
+
+        return XGBRegressor(objective="survival:cox", n_estimators=60, max_depth=2, n_jobs=1)
+    if task == "uncertainty":
+        from catboost import CatBoostRegressor
+
+        quiet = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+        return CatBoostRegressor(
+            100, 0.1, 4, loss_function="RMSEWithUncertainty", border_count=63, **quiet
+        )
     regressor, classifier, settings = MODELS[name]
     return (regressor if task == "regression" else classifier)(random_state=seed, **settings)
 
@@ -36,8 +68,9 @@ def _group_splits(problem):
 def sklshap(problem, model, seed):
     from sklshap import ShapImportanceTransformer
 
-    selector = ShapImportanceTransformer(model, min_features=0, random_state=seed)
-    selector.fit(problem.X, problem.y, groups=problem.groups)
+    cv = TimeSeriesSplit() if problem.cv == "time" else 5
+    selector = ShapImportanceTransformer(model, cv=cv, min_features=0, random_state=seed)
+    selector.fit(problem.X, problem.y, groups=problem.groups, **problem.fit_params)
     return {
         f"sklshap {rule}": selector.set_params(rule=rule).get_feature_names_out()
         for rule in ("evidence", "minimal", "probe_rank")
@@ -85,4 +118,21 @@ def feature_engine(problem, model, seed):
     return {"feature-engine": selector.fit(problem.X, problem.y).get_feature_names_out()}
 
 
-SELECTORS = {run.__name__: run for run in (sklshap, grootcv, powershap, boruta, feature_engine)}
+def ipss(problem, model, seed):
+    """IPSS fits boosted stumps of its own."""
+    from ipss import ipss
+
+    qvalues = ipss(problem.X.to_numpy(), problem.y)["q_values"]
+    return {"IPSS": [problem.X.columns[j] for j, q in qvalues.items() if q <= 0.1]}
+
+
+def cfi(problem, model, seed):
+    from hidimstat import CFICV
+
+    selector = CFICV(model, cv=KFold(5), random_state=seed)
+    selector.fit_importance(problem.X.to_numpy(), problem.y)
+    return {"CFI": problem.X.columns[selector.fdr_selection(fdr=0.1)]}
+
+
+PEERS = (grootcv, powershap, boruta, feature_engine, ipss, cfi)
+SELECTORS = {run.__name__: run for run in (sklshap, *PEERS)}

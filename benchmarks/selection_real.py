@@ -1,93 +1,116 @@
-"""Measure what selection costs on real data, and how much added noise it removes.
+"""Check the verdicts on real tables: planted nulls, accuracy, and refits without each column.
 
-Selection runs inside a five-fold cross-validation of stock LightGBM::
-
-    python benchmarks/selection_real.py DATA_FOLDER
+python benchmarks/selection_real.py nulls|accuracy|refits [--tables NAME ...]
 """
 
 import argparse
+import warnings
 
 import numpy as np
 import pandas as pd
-from datasets import load_adult, load_communities, load_magic
-from selection_methods import make_model
-from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
-from sklearn.model_selection import KFold, StratifiedKFold, cross_validate
-from sklearn.pipeline import make_pipeline
+from real_tables import TABLES, TUNING, load
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit, cross_val_score
 
-from sklshap import ShapImportanceTransformer
+from sklshap import DependenceWarning, ShapImportanceTransformer
+from sklshap.inspection import association_matrix
 
-N_NOISE = 50
-SCORES = {"regression": "r2", "binary": "roc_auc", "multiclass": "roc_auc_ovr"}
-
-
-def bundled(load):
-    return lambda folder: load(return_X_y=True, as_frame=True)
+N_PLANTED, N_SEEDS, MAX_REFITTED = 10, 4, 35
+RULES = ("evidence", "minimal")
 
 
-DATA = {
-    "adult": (load_adult, "binary"),
-    "magic": (load_magic, "binary"),
-    "communities": (load_communities, "regression"),
-    "breast_cancer": (bundled(load_breast_cancer), "binary"),
-    "digits": (bundled(load_digits), "multiclass"),
-    "diabetes": (bundled(load_diabetes), "regression"),
-}
+def select(name, model, X, y, seed=0):
+    cv = TimeSeriesSplit() if TABLES[name].in_time else 5
+    return ShapImportanceTransformer(model, cv=cv, random_state=seed).fit(X, y)
 
 
-def cross_validated(model, X, y, task, seed):
-    folds = (KFold if task == "regression" else StratifiedKFold)(5, shuffle=True, random_state=seed)
-    return cross_validate(model, X, y, cv=folds, scoring=SCORES[task], return_estimator=True)
+def outer_splits(name, model, X, y):
+    shuffled = (StratifiedKFold if is_classifier(model) else KFold)(shuffle=True, random_state=0)
+    return list((TimeSeriesSplit() if TABLES[name].in_time else shuffled).split(X, y))
 
 
-def compare(X, y, task, model_name, seed):
-    model = make_model(model_name, task, seed)
-    selecting = make_pipeline(ShapImportanceTransformer(model, random_state=seed), model)
-    noise = np.random.default_rng(seed).normal(size=(len(X), N_NOISE))
-    X_noisy = X.join(pd.DataFrame(noise, index=X.index).add_prefix("added_"))
+def scorer(model, y):
+    if not is_classifier(model):
+        return get_scorer("r2")
+    return get_scorer("roc_auc" if y.max() == 1 else "roc_auc_ovr")
 
-    with_all = cross_validated(model, X, y, task, seed)["test_score"]
-    selected = cross_validated(selecting, X, y, task, seed)
-    noisy = cross_validated(selecting, X_noisy, y, task, seed)
+
+def plant(X, seed):
+    """Add real columns that are shuffled, or rolled down the rows so that they keep any drift."""
+    rng, n_rows, planted = np.random.default_rng(seed), len(X), {}
+    for i, source in enumerate(rng.choice(X.columns, N_PLANTED)):
+        rolled = np.roll(np.arange(n_rows), rng.integers(n_rows // 5, 4 * n_rows // 5))
+        planted[f"null_{i}"] = X[source].array[rolled if i % 2 else rng.permutation(n_rows)]
+    table = X.assign(**planted)
+    # Rolling a column with a period, such as a weekday, only relabels it.
+    twins = association_matrix(table, list(planted))[X.columns].max(axis=1) > 0.9
+    return table.drop(columns=twins.index[twins])
+
+
+def nulls(name):
+    X, y, model = load(name)
+    fits = [select(name, model, plant(X, seed), y, seed) for seed in range(N_SEEDS)]
+    planted = pd.concat(fit.summary().filter(like="null_", axis=0) for fit in fits)
+    found = fits[0].dependence_
     return {
-        "columns": X.shape[1],
-        "kept": np.mean([fit[0].get_support().sum() for fit in selected["estimator"]]),
-        "score_all": with_all.mean(),
-        "score_kept": selected["test_score"].mean(),
-        "standard_error": with_all.std(ddof=1) / np.sqrt(len(with_all)),
-        "score_noisy": noisy["test_score"].mean(),
-        "noise_removed": np.mean([~fit[0].get_support()[-N_NOISE:] for fit in noisy["estimator"]]),
+        "shape": X.shape,
+        "found": "repeats " * (found["repeated_rows"] > 0)
+        + "order" * bool(found["serial_columns"]),
+        "planted": len(planted),
+        "with evidence": (planted["verdict"] != "no evidence").sum(),
+        "selected": planted["selected"].sum(),
     }
 
 
-def adult_verdicts(folder, n_rows, n_seeds):
-    """Count the verdicts on a rare strong column, a sampling weight and the copy probe."""
-    X, y = load_adult(folder)
-    runs = []
-    for seed in range(n_seeds):
-        rows = np.random.default_rng(seed).permutation(len(X))[:n_rows]
-        model = make_model("lightgbm", "binary", seed)
-        selector = ShapImportanceTransformer(model, random_state=seed)
-        summary = selector.fit(X.iloc[rows], y.iloc[rows]).summary()
-        runs.append(summary.loc[["capital-loss", "fnlwgt", "copy_0"], "verdict"])
-    return pd.concat(runs).groupby("name").value_counts().unstack(fill_value=0)
+def accuracy(name):
+    """Select inside each outer fold. The standard error is that of the score with all columns."""
+    X, y, model = load(name)
+    folds = []
+    for train, test in outer_splits(name, model, X, y):
+        selector, found = select(name, model, X.iloc[train], y[train]), {}
+        masks = {rule: selector.set_params(rule=rule).get_support() for rule in RULES}
+        for rule, mask in {"all": np.ones(X.shape[1], dtype=bool), **masks}.items():
+            fitted = clone(model).fit(X.iloc[train, mask], y[train])
+            found[rule] = scorer(model, y)(fitted, X.iloc[test, mask], y[test])
+            found[f"n {rule}"] = mask.sum()
+        folds.append(found)
+    folds = pd.DataFrame(folds)
+    allowed = max(0.01 if is_classifier(model) else 0.02, folds["all"].sem())
+    means = folds.mean()
+    return {
+        **means,
+        "allowed": allowed,
+        "holds": means["all"] - means[list(RULES)].min() <= allowed,
+    }
+
+
+def refits(name):
+    """List the columns on whose worth the verdict and the refits without it clearly disagree."""
+    X, y, model = load(name)
+    if X.shape[1] > MAX_REFITTED:
+        return {}
+    selector = select(name, model, X, y)
+    options = {"cv": outer_splits(name, model, X, y), "scoring": scorer(model, y)}
+    intact, summary, found = cross_val_score(model, X, y, **options), selector.summary(), []
+    for column in X:
+        losses = intact - cross_val_score(model, X.drop(columns=column), y, **options)
+        row, is_clear = summary.loc[column], abs(losses.mean()) > 0.002
+        needed, harmful = is_clear and (losses > 0).all(), is_clear and (losses < 0).all()
+        if (needed and not row["selected"]) or (harmful and row["verdict"] == "informative"):
+            found.append(
+                f"{column}: {row['verdict']}, z {row['evidence']:.1f}, loses {losses.mean():.3f}"
+            )
+    return {"columns": X.shape[1], "disagreements": "; ".join(found)}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder")
-    parser.add_argument("--data", nargs="+", choices=DATA, default=list(DATA))
-    parser.add_argument("--model", default="lightgbm")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--adult-seeds", type=int, default=20)
+    parser.add_argument("action", choices=["nulls", "accuracy", "refits"])
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     args = parser.parse_args()
-
-    results = {}
-    for name in args.data:
-        load, task = DATA[name]
-        results[name] = compare(*load(args.folder), task, args.model, args.seed)
-    print(pd.DataFrame(results).T.round(4).to_string())
-    if args.adult_seeds:
-        for n_rows in (4000, None):
-            print(f"\nadult, {n_rows or 'all'} rows")
-            print(adult_verdicts(args.folder, n_rows, args.adult_seeds).to_string())
+    warnings.simplefilter("ignore", DependenceWarning)
+    measure = {"nulls": nulls, "accuracy": accuracy, "refits": refits}[args.action]
+    results = pd.DataFrame([measure(name) for name in args.tables], args.tables)
+    for is_tuning, half in results.groupby(results.index.isin(TUNING)):
+        print("\nTuning" if is_tuning else "\nHeld back", half.round(3).to_string(), sep="\n")

@@ -1,9 +1,10 @@
 """Synthetic tables whose relevant columns are known, for scoring feature selectors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 ROWS = 2000
 
@@ -17,6 +18,8 @@ class Problem:
     relevant: range | set[str]
     task: str = "regression"
     groups: np.ndarray | None = None
+    fit_params: dict = field(default_factory=dict)
+    cv: str | None = None
 
 
 def _noisy(signal, rng):
@@ -56,9 +59,7 @@ def cardinality(rng):
 
 def chain(rng):
     """8 of 40 columns, each correlated 0.7 with the one before."""
-    X = rng.normal(size=(ROWS, 40))
-    for j in range(1, 40):
-        X[:, j] = 0.7 * X[:, j - 1] + np.sqrt(0.51) * X[:, j]
+    X = _neighbours_correlated(rng, ROWS, 40, 0.7)
     relevant = range(2, 40, 5)
     signal = X[:, relevant] @ [1, -0.8, 0.6, -0.5, 0.4, -0.3, 0.2, -0.15]
     return Problem(X, _noisy(signal, rng), relevant)
@@ -117,6 +118,131 @@ def grouped(rng):
     return Problem(X, y, range(5), groups=groups)
 
 
+def _neighbours_correlated(rng, n_rows, n_columns, correlation):
+    X = rng.normal(size=(n_rows, n_columns))
+    for j in range(1, n_columns):
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    return X
+
+
+def bumps(rng):
+    """5 to 15 of 500 columns on 500 rows, after Melikechi and Miller's study of IPSS."""
+    X = _neighbours_correlated(rng, 500, 500, 0.5)
+    relevant = rng.choice(500, rng.integers(5, 16), replace=False)
+    signal = np.exp(-(X[:, relevant] ** 2)).sum(axis=1)
+    return Problem(X, _noisy(signal * np.sqrt(rng.uniform(0.5, 2) / signal.var()), rng), relevant)
+
+
+def masked(rng):
+    """1 of 50 columns on 300 rows, beside a proxy with a correlation of 0.995."""
+    X = _neighbours_correlated(rng, 300, 50, 0.6)
+    j = rng.integers(1, 50)
+    X[:, j - 1] = X[:, j] + 0.1 * rng.normal(size=300)
+    return Problem(X, _noisy(2 * X[:, j], rng), [j])
+
+
+def repeated(rng):
+    """5 of 20 columns; 2,000 rows are drawn with replacement from 600."""
+    X = rng.normal(size=(600, 20))
+    rows = rng.integers(600, size=ROWS)
+    return Problem(X[rows], _noisy(_five_effects(X), rng)[rows], range(5))
+
+
+def oversampled(rng):
+    """5 of 20 columns; the rarer class, about 15% of 1,200 rows, is repeated to balance."""
+    X = rng.normal(size=(1200, 20))
+    y = _noisy(_five_effects(X), rng) > 2.3
+    rows = np.r_[np.arange(1200), rng.choice(np.flatnonzero(y), 1200 - 2 * y.sum())]
+    return Problem(X[rows], y[rows].astype(int), range(5), "binary")
+
+
+def _drifting(rng, persistence, n_columns):
+    """Series with the given lag-one correlation down the rows; 1 gives a random walk."""
+    step = np.sqrt(1 - persistence**2) or 0.05
+    return lfilter([step], [1, -persistence], rng.normal(size=(ROWS + 500, n_columns)), 0)[500:]
+
+
+def drift(rng):
+    """5 of 20 columns; the nulls and the noise have a persistence of 0.95, 0.99 or 1."""
+    persistence = rng.choice([0.95, 0.99, 1])
+    X = np.c_[rng.normal(size=(ROWS, 2)), _drifting(rng, 0.9, 3), _drifting(rng, persistence, 15)]
+    noise = _drifting(rng, persistence, 1)[:, 0] + 0.5 * rng.normal(size=ROWS)
+    return Problem(X, _five_effects(X) + noise, range(5))
+
+
+def drift_declared(rng):
+    """The same, with `TimeSeriesSplit`."""
+    problem = drift(rng)
+    problem.cv = "time"
+    return problem
+
+
+def visits(rng):
+    """As `grouped`, with a group's rows in a run but not declared."""
+    problem = grouped(rng)
+    problem.groups = None
+    return problem
+
+
+def sorted_rows(rng):
+    """5 of 20 columns on independent rows, sorted by the target or by the strongest column."""
+    X = rng.normal(size=(1000, 20))
+    y = _noisy(_five_effects(X), rng)
+    rows = np.argsort(y if rng.random() < 0.5 else X[:, 0])
+    return Problem(X[rows], y[rows], range(5))
+
+
+def weighted(rng):
+    """5 of 20 columns, with log-normal weights that leave about 400 effective rows."""
+    X = rng.normal(size=(ROWS, 20))
+    weights = {"sample_weight": rng.lognormal(sigma=1.3, size=ROWS)}
+    return Problem(X, _noisy(_five_effects(X), rng), range(5), fit_params=weights)
+
+
+def _with_spread(task):
+    def build(rng):
+        X = rng.normal(size=(ROWS, 20))
+        noise = np.exp(0.5 * X[:, 5]) * rng.normal(size=ROWS)
+        return Problem(X, _five_effects(X) + noise, range(6), task)
+
+    build.__name__, build.__doc__ = task, "6 of 20 columns, of which one sets only the spread."
+    return build
+
+
+def _with_outliers(task):
+    def build(rng):
+        X = rng.normal(size=(ROWS, 20))
+        return Problem(X, _five_effects(X) + rng.standard_cauchy(ROWS), range(5), task)
+
+    build.__name__, build.__doc__ = task, "5 of 20 columns, with Cauchy noise."
+    return build
+
+
+def cox(rng):
+    """5 of 20 columns set the log hazard; a negative time is censored."""
+    X = rng.normal(size=(1000, 20))
+    time, end = rng.exponential(np.exp(-0.7 * _five_effects(X))), rng.exponential(2, 1000)
+    return Problem(X, np.where(time <= end, time, -end), range(5), "cox")
+
+
+def ranking(rng):
+    """5 of 20 columns; 150 queries of 10 rows share an offset, and half of the nulls."""
+    query = np.repeat(np.arange(150), 10)
+    X = rng.normal(size=(1500, 20))
+    X[:, 12:] = rng.normal(size=(150, 8))[query]
+    y = np.digitize(_noisy(_five_effects(X) + rng.normal(size=150)[query], rng), [-1, 1, 2.5])
+    return Problem(X, y, range(5), "ranking", fit_params={"group": [10] * 150})
+
+
+def _large(n_rows):
+    def build(rng):
+        X = rng.normal(size=(n_rows, 20))
+        return Problem(X, _noisy(_five_effects(X) + X[:, 5:8] @ [0.1, 0.07, 0.05], rng), range(8))
+
+    build.__name__, build.__doc__ = f"rows_{n_rows}", "8 of 20 columns, three of them weak."
+    return build
+
+
 def _without_signal(build):
     """The same columns and the same kind of target, drawn apart."""
 
@@ -128,10 +254,20 @@ def _without_signal(build):
 
 
 _OTHER_TASKS = (rare_class, multiclass, heavy_tails, few_rows, wide, grouped)
+_DEPENDENT_ROWS = (repeated, oversampled, drift, drift_declared, visits, sorted_rows, weighted)
+_OTHER_LOSSES = (
+    *map(_with_spread, ("quantile", "uncertainty", "expectile")),
+    *map(_with_outliers, ("absolute", "huber")),
+    cox,
+    ranking,
+)
+# A scenario's position seeds it, so new ones go last.
 SCENARIOS = {
     **{build.__name__: build for build in (independent, null, cardinality, chain, twins)},
     **{build.__name__: build for build in _OTHER_TASKS},
     **{f"null_{build.__name__}": _without_signal(build) for build in _OTHER_TASKS},
+    **{build.__name__: build for build in (bumps, masked, *_DEPENDENT_ROWS, *_OTHER_LOSSES)},
+    **{build.__name__: build for build in map(_large, (20_000, 200_000))},
 }
 
 

@@ -10,12 +10,14 @@ if TYPE_CHECKING:
         seed_stability,
         summarize_fits,
     )
+    from sklshap._estimators.notices import DependenceWarning
     from sklshap._explain.audit import AdditivityWarning
     from sklshap._explain.explainer import Explainer
     from sklshap._report import ImportanceReport
 
 __all__ = [
     "AdditivityWarning",
+    "DependenceWarning",
     "Explainer",
     "ImportanceReport",
     "NoiseProbedEstimator",
@@ -26,6 +28,7 @@ __all__ = [
 _SUBMODULES = ("groundtruth", "inspection", "plots")
 _HOMES = {
     "AdditivityWarning": "_explain.audit",
+    "DependenceWarning": "_estimators.notices",
     "Explainer": "_explain.explainer",
     "ImportanceReport": "_report",
 }

@@ -33,6 +33,7 @@ LOOKS = {
     "feature": Look(BLUE, "o", ""),
     "informative": Look(BLUE, "o", ""),
     "redundant": Look(SKY, "s", "///"),
+    "negligible": Look(ORANGE, "P", "\\\\\\"),
     "no evidence": Look(GREY, "v", ""),
     "noise probe": Look(VERMILION, "X", "xxx"),
     "copy probe": Look(PURPLE, "D", "..."),

@@ -15,23 +15,28 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklshap._estimators.notices import DependenceWarning, describe_dependence, deserves_warning
 from sklshap._estimators.storage import restore, store
 from sklshap._explain.algorithm import Attribution
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
 from sklshap._explain.background import make_masker
 from sklshap._explain.explainer import Explainer, check_algorithm, check_n_jobs
 from sklshap._inference.held_out import HeldOut
-from sklshap._inference.verdicts import Judgement
+from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE, REDUNDANT, USEFUL, Judgement
 from sklshap._models.cloning import clone_model
-from sklshap._models.fit_params import check_fit_params, check_requested, find_param
-from sklshap._models.training import check_model, check_training
+from sklshap._models.fit_params import check_fit_params, check_requested
+from sklshap._models.splits import is_fold_count
+from sklshap._models.training import Training, check_model, read_training
 from sklshap._models.wrappers import Wrapper, input_tags, model_tags
-from sklshap._probing.fitting import FitResult, Settings, fit_and_probe
+from sklshap._probing.fitting import Settings, fit_and_probe
+from sklshap._probing.result import FitResult
 from sklshap._tables import Table, align_columns, as_table, column_names, feature_names
 from sklshap._types import CrossValidator, Model, Params, Seed
 
 if TYPE_CHECKING:
     import shap
+
+FDR, MIN_LOSS_INCREASE = 0.1, 0.001
 
 SHARED_PARAMETERS = """\
 n_noise : int, default=3
@@ -41,8 +46,8 @@ n_noise : int, default=3
     copy_correlation : float in [0, 1], default=0.9
         Correlation of a copy with its source. For labels, the share that is not shuffled.
     cv : int, splitter or list of splits, default=5
-        An integer shuffles, stratifies for a classifier, and keeps ``groups`` together.
-        ``ShuffleSplit(1)`` is a cheap single holdout.
+        An integer shuffles and stratifies. It keeps together ``groups``, repeated rows, and runs
+        of rows that are alike. ``ShuffleSplit(1)`` is a cheap single holdout.
     background_size : int or "auto", default="auto"
         Training rows that each explanation is measured against.
     explain_size : int or "auto", default="auto"
@@ -62,15 +67,24 @@ estimator_ : estimator
     feature_importances_ : ndarray of shape (n_features,)
         Mean absolute SHAP value on held-out rows, averaged over outputs.
     probe_importances_ : Series
-        The same for each probe.
+        The same for each probe, from one more fit that has them.
     probe_rank_ : Series
         For each probe, one plus the number of columns that are more important.
     copy_sources_ : Series
         The column that each copy probe imitates.
     fold_importances_ : DataFrame
-        The importances in each fold, of the columns and then the probes.
+        The importances in each fold, of the columns and then the probes, which only the last has.
     evidence_, pvalues_ : ndarray of shape (n_features,)
         A z-score for "using this column helps on held-out rows", and its upper tail.
+    qvalues_ : ndarray of shape (n_features,)
+        The lowest false discovery rate at which each column has evidence.
+    loss_increase_ : ndarray of shape (n_features,)
+        The share by which the held-out loss rises when the column's effect is taken out.
+    loss_ : str
+        The name of that loss.
+    dependence_ : dict
+        What the rows showed: the number of ``"repeated_rows"``, the ``"serial_columns"`` in which
+        neighbours are alike, whether the ``"folds_leak"``, and a ``"message"`` on what was done.
     additivity_violations_ : int
         Explained rows whose values miss the model's own output by more than
         ``0.01 + 0.01 * abs(output)``.
@@ -145,14 +159,14 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
         **params: Any,
     ) -> Self:
-        """Fit the model, then refit it with probes on each fold and explain the held-out rows.
+        """Fit the model, refit it on each fold and once with probes, and explain held-out rows.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
             An array, a sparse matrix, or a pandas or polars frame.
         y : array-like of shape (n_samples,) or (n_samples, n_outputs)
-            The target.
+            The target, or scikit-survival's records of event and time.
         sample_weight : array-like of shape (n_samples,), default=None
             Used in the fits, the backgrounds, the importances and the evidence.
         groups : array-like of shape (n_samples,), default=None
@@ -167,26 +181,23 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         self
             The fitted estimator. If ``fit`` raises, earlier results stay as they were.
         """
-        self._check_parameters()
+        self._check_parameters(X := as_table(X))
         check_model(self.estimator)
         check_fit_params(params)
         check_requested(self.estimator, {**params, "sample_weight": sample_weight}, "fit")
-        weights = find_param({"sample_weight": sample_weight, **params}, "sample_weight")
-        data = check_training(self.estimator, X, y, weights, groups)
-        metadata = {**params, "groups": data.groups}
-        if sample_weight is not None:
-            metadata["sample_weight"] = data.weights
+        metadata = {**params, "sample_weight": sample_weight, "groups": groups}
+        data, metadata = read_training(self.estimator, X, y, metadata)
 
         draft = copy.copy(self)
         validate_data(draft, data.X, skip_check_array=True)
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         draft.estimator_, result = fit_and_probe(self.estimator, data, metadata, settings)
-        draft._record(result, data.X)
+        draft._record(result, data)
         self.__dict__ = draft.__dict__
-        self._warn()
+        self._warn(len(data.y))
         return self
 
-    def _check_parameters(self) -> None:
+    def _check_parameters(self, X: Table) -> None:
         check_scalar(self.n_noise, "n_noise", Integral, min_val=0)
         check_scalar(self.n_copies, "n_copies", Integral, min_val=0)
         if not 0 <= check_scalar(self.copy_correlation, "copy_correlation", Real) <= 1:
@@ -199,28 +210,34 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
 
-    def _record(self, result: FitResult, X: Table) -> None:
-        held_out, probes = result.observations.held_out, result.probes
-        features = feature_names(X)
+    def _record(self, result: FitResult, data: Training) -> None:
+        seen, probes, scores = result.observations, result.probes, result.probe_scores
+        held_out, features = seen.held_out, feature_names(data.X)
         taken = set(features)
-        labels = features + [f"{name} (probe)" if name in taken else name for name in probes.names]
-        importances, by_fold = held_out.importances()
-        attribution = Attribution(held_out.values, held_out.base, None)
-        gaps = additivity_gaps(attribution, held_out.outputs)
+        names = [f"{name} (probe)" if name in taken else name for name in probes.names]
+        gaps = additivity_gaps(Attribution(held_out.values, held_out.base), held_out.outputs)
 
         self._result = result
         self.seed_ = result.seed
-        self.feature_importances_ = importances[: probes.n_real]
-        self.probe_importances_ = pd.Series(importances[probes.n_real :], probes.names)
-        self.probe_rank_ = pd.Series(self._ranks(importances[probes.n_real :]), probes.names)
+        self.feature_importances_, by_fold = held_out.importances()
+        self.probe_importances_ = pd.Series(scores.importances, probes.names)
+        self.probe_rank_ = pd.Series(self._ranks(scores.importances), probes.names)
         self.copy_sources_ = pd.Series(
             [features[source] for source in probes.copies.values()],
             probes.names[len(probes.noise) :],
             dtype=object,
         )
-        self.fold_importances_ = pd.DataFrame(by_fold, columns=labels).rename_axis("fold")
-        self.evidence_ = result.evidence[: probes.n_real].copy()
+        by_fold = np.pad(by_fold, ((0, 0), (0, len(names))), constant_values=np.nan)
+        by_fold[-1, len(features) :] = scores.importances
+        self.fold_importances_ = pd.DataFrame(by_fold, columns=features + names).rename_axis("fold")
+        self.evidence_ = result.evidence.z.copy()
         self.pvalues_ = special.ndtr(-self.evidence_)
+        self.qvalues_ = result.evidence.qvalues.copy()
+        self.loss_ = seen.loss_name
+        self.loss_increase_ = result.evidence.loss_increase.copy()
+        self.dependence_ = describe_dependence(
+            data.structure, len(data.y), features, is_fold_count(self.cv), seen.leaky
+        )
         self.additivity_gaps_ = gaps.max(axis=1)
         self.additivity_violations_ = int(violations(gaps, held_out.outputs).sum())
         self.background_ = result.background
@@ -232,7 +249,15 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
     def _ranks(self, importances: np.ndarray) -> np.ndarray:
         return 1 + np.searchsorted(np.sort(-self.feature_importances_), -importances)
 
-    def _warn(self) -> None:
+    def _warn(self, n_rows: int) -> None:
+        if deserves_warning(self.dependence_, n_rows, is_fold_count(self.cv)):
+            warnings.warn(self.dependence_["message"], DependenceWarning, stacklevel=3)
+        if self.loss_ == "unknown":
+            warnings.warn(
+                "The model's loss is not known, so the evidence is in squared error, and no column "
+                "that the model uses is dropped for lack of it.",
+                stacklevel=3,
+            )
         if self.additivity_violations_:
             warnings.warn(
                 f"The SHAP values of {self.additivity_violations_} of {self.n_explained_} rows do "
@@ -242,12 +267,12 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
                 stacklevel=3,
             )
 
-    def _fdr(self) -> float:
-        return 0.1
+    def _thresholds(self) -> tuple[float, float]:
+        return FDR, MIN_LOSS_INCREASE
 
     def _judgement(self) -> Judgement:
         check_is_fitted(self)
-        return self._result.judgement(self._fdr())
+        return self._result.judgement(*self._thresholds())
 
     @property
     def held_out_(self) -> HeldOut:
@@ -257,19 +282,24 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def verdicts_(self) -> np.ndarray:
-        """For each column: ``"informative"``, ``"redundant"`` or ``"no evidence"``."""
-        return self._judgement().verdicts[: self.n_features_in_].copy()
+        """For each column: "informative", "redundant", "negligible" or "no evidence"."""
+        return self._judgement().verdicts.copy()
 
     @property
     def echoes_(self) -> np.ndarray:
         """For each redundant column, the name of the column that it echoes; else None."""
-        return self._echoes()[: self.n_features_in_]
-
-    def _echoes(self) -> np.ndarray:
-        echoes, labels = self._judgement().echoes, self.fold_importances_.columns
-        names = np.full(len(labels), None)
-        names[list(echoes)] = labels[list(echoes.values())]
+        echoes, names = self._judgement().echoes, np.full(self.n_features_in_, None)
+        names[list(echoes)] = self.fold_importances_.columns[list(echoes.values())]
         return names
+
+    @property
+    def stands_for_(self) -> dict[str, list[str]]:
+        """For each informative column, the set that it stands for: itself, then its echoes."""
+        judgement, names = self._judgement(), self.fold_importances_.columns
+        sets = {names[j]: [names[j]] for j in np.flatnonzero(judgement.verdicts == INFORMATIVE)}
+        for j, source in sorted(judgement.echoes.items()):
+            sets[names[source]].append(names[j])
+        return sets
 
     @property
     def masker_(self) -> "shap.maskers.Independent":
@@ -285,27 +315,38 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         DataFrame
             Indexed by name. ``kind`` is ``"feature"``, ``"noise"`` or ``"copy"``;
             ``importance_std`` is the spread over folds; ``rank`` is one plus the number of
-            input columns that are more important. ``evidence``, ``pvalue``, ``verdict`` and
-            ``echoes`` are as in the attributes.
+            input columns that are more important. ``evidence``, ``pvalue``, ``qvalue``,
+            ``loss_increase``, ``verdict`` and ``echoes`` are as in the attributes, and
+            ``stands_for`` is the size of a column's set in ``stands_for_``. A copy is not tested.
         """
         return self._table().sort_values("importance", ascending=False, kind="stable")
 
     def _table(self) -> pd.DataFrame:
-        verdicts, result = self._judgement().verdicts, self._result
-        sources = result.probes.sources
+        verdicts, sources = self.verdicts_, self._result.probes.sources
+        scores = self._result.probe_scores
         importances = np.r_[self.feature_importances_, self.probe_importances_]
+        evidence, names = np.r_[self.evidence_, scores.z], self.fold_importances_.columns
+        # A probe's verdict is known beforehand: a copy says only what its source says.
+        echoed = [None if s is None or verdicts[s] not in USEFUL else names[s] for s in sources]
+        sets = self.stands_for_
         columns = {
             "kind": ["feature"] * self.n_features_in_
             + ["noise" if source is None else "copy" for source in sources],
             "importance": importances,
             "importance_std": self.fold_importances_.std().to_numpy(),
             "rank": self._ranks(importances),
-            "evidence": result.evidence,
-            "pvalue": special.ndtr(-result.evidence),
-            "verdict": verdicts,
-            "echoes": self._echoes(),
+            "evidence": evidence,
+            "pvalue": special.ndtr(-evidence),
+            "qvalue": np.r_[self.qvalues_, np.full(len(sources), np.nan)],
+            "loss_increase": np.r_[self.loss_increase_, scores.loss_increase],
+            "verdict": [
+                *verdicts,
+                *(NO_EVIDENCE if name is None else REDUNDANT for name in echoed),
+            ],
+            "echoes": np.array([*self.echoes_, *echoed], dtype=object),
+            "stands_for": [len(sets.get(name, ())) for name in names],
         }
-        return pd.DataFrame(columns, index=self.fold_importances_.columns.rename("name"))
+        return pd.DataFrame(columns, index=names.rename("name"))
 
     def explain(self, X: Table) -> "shap.Explanation":
         """Explain ``estimator_``, which has no probes, against ``background_``.

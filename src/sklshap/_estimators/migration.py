@@ -3,7 +3,19 @@
 import sys
 from types import ModuleType, SimpleNamespace
 
-from sklshap._types import Params
+import numpy as np
+from scipy import special, stats
+
+from sklshap._estimators.notices import describe_dependence
+from sklshap._inference.evidence import Evidence, measure_evidence
+from sklshap._inference.held_out import HeldOut
+from sklshap._inference.observations import Observations
+from sklshap._inference.row_structure import RowStructure
+from sklshap._inference.verdicts import INFORMATIVE, Judgement
+from sklshap._probing.columns import NoiseScale, Probes
+from sklshap._probing.probe_fit import ProbeScores
+from sklshap._probing.result import FitResult
+from sklshap._types import SQUARED, Objective, Params
 
 _FORMAT_1_CLASSES = {
     "study": ["Study"],
@@ -12,6 +24,12 @@ _FORMAT_1_CLASSES = {
     "probes": ["Probes", "NoiseScale"],
     "links": ["Link"],
     "verdicts": ["Judgement"],
+}
+_LOSSES = {
+    "identity": SQUARED,
+    "log": Objective("tweedie", (1.0,)),
+    "logit": Objective("logistic"),
+    "softmax": Objective("softmax"),
 }
 
 # A pickle names the estimator's class first, so these are in place before it needs them.
@@ -22,28 +40,65 @@ for _name, _classes in _FORMAT_1_CLASSES.items():
 
 
 def from_format_1(old: Params) -> Params:
-    """Return the same state in format 2."""
+    """Return the state in format 2, with the evidence, verdicts and selections that it had."""
     state = {key: value for key, value in old.items() if key not in ("_study", "held_out_")}
     state["_format"] = 2
+    if "rule" in old:  # No column was negligible then.
+        state |= {"min_loss_increase": 0.0, "always_keep": None}
     if "_study" not in old:
         return state
-    study, sample = old["_study"], old["_study"].sample
-    observations = vars(sample) | {
-        "kind": "observations",
-        "held_out": _tagged("held out", sample.held_out),
-        "link": _tagged("link", sample.link),
-        "sources": sample.probes.sources,
+    study, probes = old["_study"], old["_study"].sample.probes
+    seen, n_real = _observations(study.sample), probes.n_real
+    z, probe_z = np.split(study.evidence, [n_real])
+    noise = probe_z[[source is None for source in probes.sources]]
+    increase = measure_evidence(seen).loss_increase
+    evidence = Evidence(z, _qvalues(z, noise), increase, priority=z)
+    least = state.get("min_loss_increase", 0.001)
+    result = FitResult(
+        study.seed,
+        study.background,
+        study.algorithm,
+        Probes(**vars(probes) | {"scale": NoiseScale(**vars(probes.scale))}),
+        ProbeScores(old["probe_importances_"].to_numpy(), probe_z, probe_z * np.nan),
+        seen,
+        evidence,
+        {(fdr, least): _judgement(each, n_real) for fdr, each in study.judgements.items()},
+    )
+    return state | {
+        "_result": result,
+        "seed_": study.seed,
+        "qvalues_": evidence.qvalues.copy(),
+        "loss_": seen.loss_name,
+        "loss_increase_": increase.copy(),
+        "dependence_": describe_dependence(RowStructure(), 0, [], False, False),
     }
-    probes = _tagged("probes", observations.pop("probes"))
-    observations["categorical"] = observations.pop("labelled")
-    result = _tagged("result", study) | {
-        "observations": observations,
-        "probes": probes | {"scale": _tagged("noise scale", probes["scale"])},
-        "judgements": {fdr: _tagged("judgement", j) for fdr, j in study.judgements.items()},
-    }
-    del result["sample"]
-    return state | {"_result": result, "seed_": study.seed}
 
 
-def _tagged(kind: str, old: SimpleNamespace) -> Params:
-    return {"kind": kind, **vars(old)}
+def _observations(old: SimpleNamespace) -> Observations:
+    """The probes' values stay in ``held_out``, after the columns that the statistics read."""
+    n_real = old.probes.n_real
+    return Observations(
+        HeldOut(**vars(old.held_out)),
+        *_LOSSES[old.link.name],
+        targets=old.targets,
+        mixing=old.mixing,
+        offsets=old.offsets,
+        cells=old.cells[:, :n_real],
+        categorical=old.labelled[:n_real],
+        clusters=old.clusters,
+        reuse=old.reuse,
+    )
+
+
+def _qvalues(z: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Return the lowest rate at which each column got through the four gates of format 1."""
+    pvalues = special.ndtr(-z)
+    qvalues = stats.false_discovery_control(pvalues)
+    strict = np.maximum(qvalues, 5 * np.maximum(pvalues, qvalues.min()))
+    return np.where(z > noise.max(initial=0), strict.clip(max=1), 1)
+
+
+def _judgement(old: SimpleNamespace, n_real: int) -> Judgement:
+    echoes = {j: source for j, source in old.echoes.items() if j < n_real}
+    verdicts = old.verdicts[:n_real]
+    return Judgement(verdicts, echoes, old.guarded, verdicts == INFORMATIVE)

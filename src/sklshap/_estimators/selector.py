@@ -8,35 +8,43 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
 
-from sklshap._estimators.base import ProbedBase, publish
-from sklshap._inference.rules import RULES, apply_rule, limit_count
-from sklshap._probing.fitting import FitResult
-from sklshap._tables import Table, convert_like, is_frame, take_columns
-from sklshap._types import CrossValidator, Model, Seed
+from sklshap._estimators.base import FDR, MIN_LOSS_INCREASE, ProbedBase, publish
+from sklshap._inference.rules import limit_count
+from sklshap._models.training import Training
+from sklshap._probing.result import FitResult
+from sklshap._tables import ColumnFinder, Table, convert_like, is_frame, take_columns
+from sklshap._types import Columns, CrossValidator, Model, Seed
+
+RULES = ("evidence", "minimal", "probe_rank")
 
 
 @publish
 class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     """Select the columns that help a model on held-out rows.
 
-    ``rule``, ``fdr``, ``min_features`` and ``max_features`` can be changed on a fitted selector
-    with ``set_params``; they need no refit.
+    ``rule``, ``fdr``, ``min_loss_increase``, ``always_keep``, ``min_features`` and ``max_features``
+    can be changed on a fitted selector with ``set_params``; they need no refit.
 
     Parameters
     ----------
     estimator : estimator
         Any unfitted regressor or classifier, Pipelines and searches included.
     rule : {"evidence", "minimal", "probe_rank"}, default="evidence"
-        ``"evidence"`` keeps the informative and redundant columns, and as many more as
-        held-out accuracy needs. ``"minimal"`` keeps the informative ones. ``"probe_rank"``
+        ``"evidence"`` keeps the informative and redundant columns, and ``"minimal"`` the
+        informative ones; both add as many more as held-out accuracy needs. ``"probe_rank"``
         keeps those that are more important than every noise probe.
     fdr : float in (0, 1), default=0.1
-        The false discovery rate that the verdicts aim at.
+        The false discovery rate: a column has evidence if its q-value is at most this.
     min_features : int, default=1
         Fill the selection up to this size, in order of evidence and with a warning.
     max_features : int, default=None
-        Cut the selection down to this size, in order of evidence.
+        Cut the selection down to this size, keeping the largest ``loss_increase_``.
     %(parameters)s
+    min_loss_increase : float, default=0.001
+        A column with evidence is negligible if its ``loss_increase_`` is under this. With 0,
+        none is.
+    always_keep : list of names or positions, default=None
+        Columns to select whatever their verdict. They count towards both limits.
 
     Attributes
     ----------
@@ -60,7 +68,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         estimator: Model,
         *,
         rule: str = "evidence",
-        fdr: float = 0.1,
+        fdr: float = FDR,
         min_features: int = 1,
         max_features: int | None = None,
         n_noise: int = 3,
@@ -73,6 +81,8 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: bool = False,
+        min_loss_increase: float = MIN_LOSS_INCREASE,
+        always_keep: Columns = None,
     ) -> None:
         super().__init__(
             estimator,
@@ -91,17 +101,20 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         self.fdr = fdr
         self.min_features = min_features
         self.max_features = max_features
+        self.min_loss_increase = min_loss_increase
+        self.always_keep = always_keep
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def _check_parameters(self, X: Table) -> None:
+        super()._check_parameters(X)
         self._check_rule(self.n_noise)
+        self._forced(X)
 
     def _check_rule(self, n_noise: int) -> None:
         if not isinstance(self.rule, str) or self.rule not in RULES:
             raise ValueError(f"rule must be one of {RULES}, got {self.rule!r}.")
         if self.rule == "probe_rank" and n_noise == 0:
             raise ValueError('rule="probe_rank" needs n_noise to be at least 1.')
-        self._fdr()
+        self._thresholds()
         check_scalar(self.min_features, "min_features", Integral, min_val=0)
         if self.max_features is not None:
             check_scalar(self.max_features, "max_features", Integral, min_val=1)
@@ -110,13 +123,26 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
                     f"max_features={self.max_features} is below min_features={self.min_features}."
                 )
 
-    def _fdr(self) -> float:
+    def _thresholds(self) -> tuple[float, float]:
         if not 0 < check_scalar(self.fdr, "fdr", Real) < 1:
             raise ValueError(f"fdr must be between 0 and 1, got {self.fdr}.")
-        return self.fdr
+        if not check_scalar(self.min_loss_increase, "min_loss_increase", Real) >= 0:
+            raise ValueError(f"min_loss_increase must be at least 0, got {self.min_loss_increase}.")
+        return self.fdr, self.min_loss_increase
 
-    def _record(self, result: FitResult, X: Table) -> None:
-        super()._record(result, X)
+    def _forced(self, X: Table) -> np.ndarray:
+        """Return the mask of ``always_keep``, which must name columns of ``X``."""
+        forced = np.zeros(X.shape[1], dtype=bool)
+        if self.always_keep is not None:
+            forced[ColumnFinder(X).many(self.always_keep)] = True
+        if self.max_features is not None and forced.sum() > self.max_features:
+            raise ValueError(
+                f"always_keep names {forced.sum()} columns, but max_features={self.max_features}."
+            )
+        return forced
+
+    def _record(self, result: FitResult, data: Training) -> None:
+        super()._record(result, data)
         # A model with an imputer of its own making may take what its tags deny.
         self._needs_finite = not (
             get_tags(self).input_tags.allow_nan or np.isnan(result.observations.cells).any()
@@ -126,17 +152,20 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         judgement = self._judgement()
         n_noise = len(self._result.probes.noise)
         self._check_rule(n_noise)
-        noise = self.probe_importances_.to_numpy()[:n_noise]
-        return apply_rule(self.rule, judgement, self.feature_importances_, noise)
+        if self.rule == "probe_rank":
+            return self.feature_importances_ > self.probe_importances_.iloc[:n_noise].max()
+        return judgement.minimal if self.rule == "minimal" else judgement.guarded
 
     def _get_support_mask(self) -> np.ndarray:
-        kept = self._kept_by_rule()
-        return limit_count(kept, self.evidence_, self.min_features, self.max_features)
+        kept, forced = self._kept_by_rule(), self._forced(self.background_)
+        return limit_count(
+            kept, forced, self._result.evidence, self.min_features, self.max_features
+        )
 
-    def _warn(self) -> None:
-        super()._warn()
-        n_kept, n_selected = self._kept_by_rule().sum(), self.get_support().sum()
-        if n_kept < n_selected:
+    def _warn(self, n_rows: int) -> None:
+        super()._warn(n_rows)
+        n_kept = (self._kept_by_rule() | self._forced(self.background_)).sum()
+        if n_kept < (n_selected := self.get_support().sum()):
             warnings.warn(
                 f"rule={self.rule!r} keeps {n_kept} columns. The {n_selected - n_kept} with the "
                 f"most evidence were added to meet min_features={self.min_features}.",

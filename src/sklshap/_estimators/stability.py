@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.probed import NoiseProbedEstimator
-from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE
+from sklshap._inference.verdicts import INFORMATIVE, USEFUL
 from sklshap._models.cloning import clone_model
 from sklshap._models.fit_params import base_name
 from sklshap._models.wrappers import all_parts, inner_model, is_model
@@ -96,7 +96,7 @@ def summarize_fits(estimators: Iterable[Model]) -> pd.DataFrame:
         - ``evidence``: its mean.
         - ``informative_frequency``: the share of fits that call it informative.
         - ``selection_frequency``: the share that select it or, where they are not selectors,
-          find evidence for it.
+          call it informative or redundant.
         - ``n_fits``: the fits that had this column.
     """
     if is_model(estimators) or isinstance(estimators, dict):
@@ -127,7 +127,7 @@ def _table_of(fitted: Model) -> pd.DataFrame:
         if names is not None:
             table = table.rename(index=dict(zip(table.index, names, strict=False)))
     if "selected" not in table:
-        table["selected"] = table["verdict"] != NO_EVIDENCE
+        table["selected"] = table["verdict"].isin(USEFUL)
     return table.assign(informative=table["verdict"] == INFORMATIVE)
 
 

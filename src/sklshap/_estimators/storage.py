@@ -4,12 +4,13 @@ from dataclasses import fields
 from typing import Any
 
 from sklshap._estimators.migration import from_format_1
+from sklshap._inference.evidence import Evidence
 from sklshap._inference.held_out import HeldOut
-from sklshap._inference.links import Link
 from sklshap._inference.observations import Observations
 from sklshap._inference.verdicts import Judgement
 from sklshap._probing.columns import NoiseScale, Probes
-from sklshap._probing.fitting import FitResult
+from sklshap._probing.probe_fit import ProbeScores
+from sklshap._probing.result import FitResult
 from sklshap._types import Params
 
 FORMAT = 2
@@ -19,7 +20,8 @@ _KINDS: dict[str, type] = {
     "held out": HeldOut,
     "probes": Probes,
     "noise scale": NoiseScale,
-    "link": Link,
+    "probe scores": ProbeScores,
+    "evidence": Evidence,
     "judgement": Judgement,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}

@@ -1,98 +1,154 @@
-"""Measure whether the model's use of each column helps on rows that it has not seen.
+"""Measure whether each column helps on rows that the model has not seen, and by how much.
 
-Each column is set against the residual that is left by the other columns that clearly help,
-in three directions: its SHAP values, and the straight and the bent trend in them. The values
-catch whatever the model has learned. The trends catch a weak effect that the model has found
-but buried in overfitting.
+`docs/statistics.md` states the hypotheses and gives the reason for each constant.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from sklshap._inference.observations import Observations
-from sklshap._inference.scores import (
-    clip_residuals,
-    cross_fit_spread,
-    size_discount,
-    trend_shapes,
-    z_scores,
-)
+from sklshap._inference.scores import ScoreTest, cross_fit_inflation
+from sklshap._inference.shapes import line_and_parabola
 
-# How the error rate is shared among the values, the straight trend and the bent one.
-_SHARES = np.array([0.4, 0.5, 0.1])
-# A column with this z-score against the whole model's residual stays in the prediction.
-_TRUSTED = 3.0
-# A trend counts only when the column's SHAP values have this correlation with it.
-_LEARNED = 0.2
+SHARES = np.array([0.5, 0.25, 0.25])
+"""How the error rate is shared among the line, the parabola and the SHAP values."""
+TWIN = 0.9
+"""The association from which two columns count as one."""
+_CLEAR = 3.0
+"""A z-score that chance seldom gives."""
+_MAX_CORRECTED, _ROWS_PER_CORRECTED = 50, 15
 
 
-def measure_evidence(seen: Observations) -> np.ndarray:
-    """Return a z-score for each column and probe. One that the model never uses gets zero."""
-    n_real, n_columns = seen.n_real, len(seen.categorical)
-    used, trusted = _screen(seen)
-    gain, output = seen.calibrate(seen.total_effect(trusted[:n_real]))
+@dataclass(frozen=True)
+class Evidence:
+    """What the held-out rows say of each column."""
 
-    # A copy is judged as its source is, against what the source's effect leaves unexplained.
-    stands_for = np.arange(n_columns)
-    stands_for[list(seen.copies)] = list(seen.copies.values())
-    evidence = np.zeros(n_columns)
-    errors = clip_residuals(seen, seen.targets - seen.link.mean(output))[:, None]
-    for in_output in (True, False):
-        for columns in seen.batches(np.flatnonzero(used & (trusted[stands_for] == in_output))):
-            own = gain * seen.effects(stands_for[columns]) if in_output else 0
-            residuals = seen.targets[:, None] - seen.link.mean(output[:, None] - own)
-            evidence[columns] = _test(seen, columns, clip_residuals(seen, residuals), errors)
-    return evidence * size_discount(seen)
+    z: np.ndarray
+    qvalues: np.ndarray
+    loss_increase: np.ndarray
+    priority: np.ndarray
+    """The order in which a selection is cut down, highest last."""
 
 
-def _screen(seen: Observations) -> tuple[np.ndarray, np.ndarray]:
-    """Find the columns that are used, and the real ones that clearly help.
+def measure_evidence(seen: Observations) -> Evidence:
+    """Test each column against what the clearly helpful others leave of the target."""
+    z, increase = np.full(seen.n_columns, -_CLEAR), np.zeros(seen.n_columns)
+    shapes = _Shapes(seen)
+    gain, eta = seen.predict(seen.total_effect(seen.used))
+    test = ScoreTest(seen, errors := seen.loss.residuals(eta))
+    errors, loss = test.residuals(errors)[None], seen.loss.mean(eta)
+    # First each faces the whole model's residual, so that columns which only work together pass.
+    for columns in seen.batches(np.flatnonzero(seen.used)):
+        without = eta - gain * (effects := seen.effects(columns))
+        own = shapes.of(columns)
+        # The noise that a model fits into a weak effect can hide all that its trend is worth.
+        trend = (own * (seen.weights @ (own * effects))[:, :, None]).sum(axis=0) / len(eta)
+        no_trend = np.where(own.any(axis=(0, 2, 3)), seen.loss.mean(eta - gain * trend), -np.inf)
+        increase[columns] = seen.loss.increase(loss, np.maximum(seen.loss.mean(without), no_trend))
+        residuals = test.residuals(seen.loss.residuals(without))
+        z[columns] = _combine(seen, test, own, effects, residuals, errors)
+    z = _retest(seen, shapes, z)
+    return Evidence(z, stats.false_discovery_control(special.ndtr(-z)), increase, increase)
 
-    Here each faces the whole model's residual, so that columns which only work together pass.
+
+class _Shapes:
+    """Each column's line and parabola. Ranking is slow, so they are kept where they are few."""
+
+    def __init__(self, seen: Observations) -> None:
+        self._seen = seen
+        self._known: dict[int, np.ndarray] = {}
+
+    def of(self, columns: np.ndarray) -> np.ndarray:
+        if self._seen.cells.size > 2**22:
+            return line_and_parabola(self._seen, columns)[..., None]
+        if new := [j for j in columns.tolist() if j not in self._known]:
+            found = line_and_parabola(self._seen, np.array(new))
+            self._known.update(zip(new, found.swapaxes(0, 1), strict=True))
+        return np.stack([self._known[j] for j in columns.tolist()], axis=1)[..., None]
+
+
+def _retest(seen: Observations, shapes: _Shapes, first: np.ndarray) -> np.ndarray:
+    """Test again with only the clear columns in the prediction, and their misfit corrected."""
+    clear = np.flatnonzero(first > _CLEAR)
+    clear = clear[np.argsort(-first[clear], kind="stable")]
+    closeness = seen.closeness(clear) if len(clear) else np.zeros((0, seen.n_columns))
+    twins = closeness >= TWIN
+    gain, eta = seen.predict(seen.total_effect(clear))
+    test = ScoreTest(seen, errors := seen.loss.residuals(eta))
+    errors = test.residuals(errors)
+    leaders, corrections = _corrections(seen, shapes, test, errors, clear, closeness)
+
+    z = np.full(seen.n_columns, -_CLEAR)
+    for in_prediction in (True, False):
+        chosen = twins.any(axis=0) if in_prediction else seen.used & ~twins.any(axis=0)
+        for columns in seen.batches(np.flatnonzero(chosen)):
+            effects, residuals = seen.effects(columns), errors[None]
+            if in_prediction:  # A column leaves it together with its twins.
+                own = twins[:, columns].any(axis=1)
+                shared = np.tensordot(twins[own][:, columns].T, seen.effects(clear[own]), axes=1)
+                effects = shared + effects * ~np.isin(columns, clear)[:, None, None]
+                residuals = test.residuals(seen.loss.residuals(eta - gain * shared))
+            unrelated = np.tensordot(closeness[leaders][:, columns].T == 0, corrections, axes=1)
+            left = errors[None] - (corrections.sum(axis=0) if in_prediction else unrelated)
+            z[columns] = _combine(
+                seen, test, shapes.of(columns), effects, residuals - unrelated, left
+            )
+    return z
+
+
+def _corrections(
+    seen: Observations,
+    shapes: _Shapes,
+    test: ScoreTest,
+    errors: np.ndarray,
+    clear: np.ndarray,
+    closeness: np.ndarray,
+) -> tuple[list[int], np.ndarray]:
+    """Regress the errors on the shapes of clear columns that are unrelated to each other.
+
+    An overfitted model leaves much of its strong effects in the errors, where they hide weak ones.
     """
-    gain, output = seen.calibrate(seen.total_effect(np.ones(seen.n_real, bool)))
-    means = seen.link.mean(output)
-    residuals = clip_residuals(seen, seen.targets - means)[:, None]
-    slopes = gain * seen.link.slope(means)[:, None]
-    sizes, z = np.zeros((2, len(seen.categorical)))
-    for columns in seen.batches(np.arange(len(seen.categorical))):
-        effects = seen.effects(columns)
-        sizes[columns] = np.einsum("ijk,ijk->j", effects, effects)
-        z[columns] = z_scores(seen, effects, residuals + slopes * effects, residuals)
-    used = sizes > 1e-18 * sizes.max()  # Below this, values are rounding errors.
-    is_real = np.arange(len(z)) < seen.n_real
-    return used, is_real & used & (z > _TRUSTED)
+    leaders: list[int] = []
+    room = min(_MAX_CORRECTED, len(errors) // _ROWS_PER_CORRECTED, 2**24 // errors.size)
+    for i, column in enumerate(clear):
+        if len(leaders) < room and not closeness[leaders, column].any():
+            leaders.append(i)
+    if not leaders:
+        return leaders, np.zeros((0, *errors.shape))
+    design = test.prepare(shapes.of(clear[leaders]))[..., 0]
+    flat = design.reshape(-1, len(errors))
+    slopes = np.linalg.lstsq(flat @ flat.T, flat @ errors)[0].reshape(2, len(leaders), -1)
+    return leaders, np.einsum("sjn,sjk->jnk", design, slopes)
 
 
-def _test(
-    seen: Observations, columns: np.ndarray, residuals: np.ndarray, errors: np.ndarray
+def _combine(
+    seen: Observations,
+    test: ScoreTest,
+    shapes: np.ndarray,
+    effects: np.ndarray,
+    residuals: np.ndarray,
+    errors: np.ndarray,
 ) -> np.ndarray:
-    effects = seen.effects(columns)
-    direct = z_scores(seen, effects, residuals, errors) / cross_fit_spread(seen)
-    trends = [_trend_test(seen, shape, effects, residuals) for shape in trend_shapes(seen, columns)]
-    log_p = np.array([special.log_ndtr(-direct), *trends])
-    # Šidák's correction, with unequal shares, for taking the best of three tests.
-    best = (_log_hazard(log_p) - np.log(_SHARES)[:, None]).min(axis=0)
-    combined = np.where(best < -30, best, np.log(-np.expm1(-np.exp(np.clip(best, -30, 3)))))
-    return -special.ndtri_exp(combined)
+    """Return one z-score for the best of the three tests."""
+    log_p, weights = [], seen.weights
+    spreads = np.sqrt(weights @ effects**2)
+    for shape in shapes:
+        # A shape counts only where the model has clearly learned it, and with the model's sign.
+        learned = weights @ (shape * effects)
+        signs = np.sign(learned) * (np.abs(learned) > _CLEAR * spreads)
+        z = signs * test.z_scores(*test.moments(test.prepare(shape), residuals, errors, False))
+        # Two-sided, since the model took the sign from these same rows.
+        log_p.append(np.minimum(special.log_ndtr(-z.max(axis=1)) + np.log(2 * z.shape[1]), 0))
+    scores, variances = test.moments(test.prepare(effects), residuals, errors, True)
+    z = test.z_scores(scores, variances)[:, 0] / np.sqrt(cross_fit_inflation(seen))
+    log_p.append(special.log_ndtr(-z) * (not seen.leaky))
+    return np.maximum(-special.ndtri_exp(best_of(np.array(log_p), SHARES[:, None])), -_CLEAR)
 
 
-def _log_hazard(log_p: np.ndarray) -> np.ndarray:
-    """Return ``log(-log(1 - p))``, also where ``p`` itself would underflow."""
-    return np.where(log_p < -30, log_p, np.log(-np.log1p(-np.exp(np.clip(log_p, -30, -1e-12)))))
-
-
-def _trend_test(
-    seen: Observations, shapes: np.ndarray, effects: np.ndarray, residuals: np.ndarray
-) -> np.ndarray:
-    """Return the log p-value of each column's trend, in the output where it is clearest."""
-    n_rows, _, n_outputs = effects.shape
-    trend = np.einsum("ij,ijk->jk", shapes * seen.weights[:, None], effects) / n_rows
-    spread = np.sqrt(np.tensordot(seen.weights, effects**2, axes=1) / n_rows)
-    learned = np.sign(trend) * (np.abs(trend) > _LEARNED * spread)
-    z = np.column_stack(
-        [z_scores(seen, shapes[:, :, None], residuals[:, :, [k]]) for k in range(n_outputs)]
-    )
-    best = (learned * z).max(axis=1)
-    # Two-sided, since the model took the sign from these same rows.
-    return np.minimum(special.log_ndtr(-best) + np.log(2 * n_outputs), 0)
+def best_of(log_p: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Take the least p along the first axis, under Šidák's correction with unequal shares."""
+    with np.errstate(divide="ignore"):
+        corrected = np.log(-np.expm1(np.log1p(-np.exp(log_p.clip(-30))) / shares))
+    return (corrected + np.minimum(log_p + 30, 0)).min(axis=0)  # Where p is tiny, it is p / share.

@@ -16,7 +16,7 @@ class HeldOut:
         Position of the row in the training table.
     fold : ndarray of shape (n_explained,)
         The fold that held it out.
-    values : ndarray of shape (n_explained, n_features + n_probes, n_outputs)
+    values : ndarray of shape (n_explained, n_features, n_outputs)
         SHAP values.
     base : ndarray of shape (n_explained, n_outputs)
         Base value of the fold's model.

@@ -1,103 +1,116 @@
 """The explained rows as the statistical tests see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
 
+from sklshap._inference.calibration import Calibrated, calibrate
 from sklshap._inference.held_out import HeldOut
-from sklshap._inference.links import Link
+from sklshap._inference.losses import Loss, make_loss
+from sklshap._tables import associations
+from sklshap._types import Objective
 
-_BATCH_CELLS = 2**19
+_BATCH_CELLS = 2**18
+_ASSOCIATION_ROWS = 4000
 
 
 @dataclass(frozen=True)
 class Observations:
-    """Everything that verdicts are drawn from. Its first axis is that of the explained rows.
-
-    Attributes
-    ----------
-    held_out : HeldOut
-        The SHAP values.
-    sources : tuple
-        For each probe, the column that it copies, or None for noise.
-    link, targets, mixing
-        The target, in the form that ``values @ mixing`` predicts.
-    offsets : ndarray
-        The part of the output that the model was given.
-    cells : ndarray
-        Standardized values of the columns and probes, NaN where missing.
-    categorical : ndarray of bool
-        Which columns hold labels rather than quantities.
-    clusters : ndarray or None
-        A code shared by rows that are not independent of each other.
-    reuse : float
-        Share of a fold's training rows that are themselves explained in some fold.
-    """
+    """Everything that verdicts are drawn from. The first axis is that of the explained rows."""
 
     held_out: HeldOut
-    sources: tuple[int | None, ...]
-    link: Link
+    loss_name: str
+    loss_parameter: Any
     targets: np.ndarray
     mixing: np.ndarray
+    """``values @ mixing`` is in the outputs that the loss takes."""
     offsets: np.ndarray
+    """The part of those outputs that the model was given."""
     cells: np.ndarray
+    """Standardized values of the columns, NaN where missing."""
     categorical: np.ndarray
     clusters: np.ndarray | None
+    """A code, counted from zero, that is shared by rows which depend on each other."""
     reuse: float
-
-    @property
-    def n_real(self) -> int:
-        return len(self.categorical) - len(self.sources)
-
-    @property
-    def copies(self) -> dict[int, int]:
-        return {j: s for j, s in enumerate(self.sources, self.n_real) if s is not None}
+    """The share of a fold's training rows that are themselves explained in some fold."""
+    ordered: bool = False
+    """Whether neighbouring rows of the training table are alike."""
+    leaky: bool = False
+    """Whether a fold was trained on rows that depend on those it holds out."""
 
     @property
     def weights(self) -> np.ndarray:
         return self.held_out.weights
 
     @property
-    def n_units(self) -> int:
-        """The number of independent observations."""
-        return len(self.targets) if self.clusters is None else int(self.clusters.max()) + 1
+    def n_columns(self) -> int:
+        return len(self.categorical)
+
+    @cached_property
+    def loss(self) -> Loss:
+        return make_loss(Objective(self.loss_name, self.loss_parameter), self.targets, self.weights)
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """Flag the columns whose values are more than rounding errors."""
+        values = self.held_out.values[:, : self.n_columns]
+        sizes = np.einsum("ijk,ijk->j", values, values)
+        return sizes > 1e-18 * sizes.max()
 
     def batches(self, columns: np.ndarray) -> list[np.ndarray]:
         """Cut columns into batches, so that the effects of a wide table are never all copied."""
-        return column_batches(columns, self.targets.size)
-
-    def own_effects(self, columns: np.ndarray) -> np.ndarray:
-        """Return centered SHAP values, with one output for each column of ``targets``."""
-        return self._mixed(self.held_out.values[:, columns])
+        return column_batches(columns, self.offsets.size)
 
     def effects(self, columns: np.ndarray) -> np.ndarray:
-        """Return the same after giving each source back the credit that its copy took."""
-        values = self.held_out.values[:, columns]
-        for copy, source in self.copies.items():
-            values[:, columns == source] += self.held_out.values[:, [copy]]
-        return self._mixed(values)
+        """Return centered SHAP values, of shape ``(columns, rows, outputs)``."""
+        return self.centered(self._mixed(self.held_out.values[:, columns].transpose(1, 0, 2)))
 
     def total_effect(self, chosen: np.ndarray) -> np.ndarray:
-        """Return the sum of the effects of the real columns in a mask."""
-        with_copies = np.r_[chosen, [s is not None and chosen[s] for s in self.sources]]
-        return self._mixed(np.einsum("ijk,j->ik", self.held_out.values, with_copies.astype(float)))
+        """Return the centered sum of the effects of some columns, given as positions or a mask."""
+        shares = np.zeros(self.held_out.values.shape[1])
+        shares[: self.n_columns][chosen] = 1
+        return self.centered(self._mixed(shares @ self.held_out.values))
+
+    def predict(self, signal: np.ndarray) -> Calibrated:
+        """Calibrate a sum of effects, each row's on top of its fold's base value."""
+        if not self.loss.ignores_shifts:
+            signal = signal + self._mixed(self.held_out.base)
+        return calibrate(self.loss, signal, self.offsets, self._mixed(self.held_out.outputs))
+
+    def centered(self, values: np.ndarray) -> np.ndarray:
+        return values - (self.weights @ values)[..., None, :] / len(self.weights)
 
     def _mixed(self, values: np.ndarray) -> np.ndarray:
-        effects = np.tensordot(values, self.mixing, axes=1)
-        return effects - np.tensordot(self.weights, effects, axes=1) / len(effects)
+        if self.mixing.shape == (1, 1):
+            return np.ascontiguousarray(values) * self.mixing[0, 0]
+        return np.tensordot(values, self.mixing, axes=1)
 
-    def calibrate(self, signal: np.ndarray) -> tuple[float, np.ndarray]:
-        """Return the gain that suits a sum of effects, and the calibrated output of each row."""
-        gain, intercept = self.link.calibrate(signal, self.targets, self.weights, self.offsets)
-        return gain, self.offsets + intercept + gain * signal
+    def closeness(self, columns: np.ndarray) -> np.ndarray:
+        """Return the association of some columns with all, and 0 where chance could give it."""
+        cells = self.cells[:: -(-len(self.cells) // _ASSOCIATION_ROWS)]
+        found = associations(cells, self.categorical, columns)
+        return found * (found > min(4 / np.sqrt(len(cells)), 0.8))
 
-    def cluster_sums(self, terms: np.ndarray) -> np.ndarray:
-        """Add up the rows of a matrix within each cluster."""
-        if self.clusters is None:
-            return terms
-        rows = np.arange(len(terms))
-        return sparse.csr_array((np.ones(len(terms)), (self.clusters, rows))) @ terms
+    def thinned(self, n_rows: int) -> "Observations":
+        """Keep about ``n_rows`` rows: whole clusters, or rows from all over the table."""
+        if (step := -(-len(self.targets) // n_rows)) == 1:
+            return self
+        units = np.arange(len(self.targets))
+        if self.clusters is not None and not self.ordered and self.clusters.max() >= 50 * step:
+            units = self.clusters
+        rows = np.flatnonzero(units % step == 0)
+        held_out = HeldOut(*(getattr(self.held_out, part.name)[rows] for part in fields(HeldOut)))
+        return replace(
+            self,
+            held_out=replace(held_out, weights=held_out.weights / held_out.weights.mean()),
+            targets=self.targets[rows],
+            offsets=self.offsets[rows],
+            cells=self.cells[rows],
+            clusters=None if self.clusters is None else pd.factorize(self.clusters[rows])[0],
+        )
 
 
 def column_batches(columns: np.ndarray, cells_per_column: int) -> list[np.ndarray]:

@@ -1,191 +1,203 @@
-"""Find the columns that add nothing to others, by backward elimination.
+"""Find the columns that add nothing to others, by stepwise regression on held-out rows.
 
-A column is tested on the part of it that its closest partners cannot predict. For a mere
-copy that part is noise, however badly the model has shared the credit between them.
+A column is tested on the part of it that the chosen columns cannot predict. For a mere copy
+that part is noise, however badly the model has shared the credit between them.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 
+from sklshap._inference.calibration import Calibrated
+from sklshap._inference.evidence import SHARES
 from sklshap._inference.observations import Observations
-from sklshap._inference.scores import (
-    clip_residuals,
-    cross_fit_spread,
-    size_discount,
-    trend_shapes,
-    z_scores,
-)
+from sklshap._inference.scores import ScoreTest, cross_fit_inflation
+from sklshap._inference.shapes import is_straight, line_and_parabola, model_basis
 
-_N_KNOTS = 8
-_MAX_LEVELS = 24
-_MAX_PARTNERS = 5
-# Share of a column's variance that one partner, and all together, must predict.
-_MIN_AFFINITY = 0.04
 _MIN_OVERLAP = 0.15
-
-
-@dataclass(frozen=True)
-class _Finding:
-    strength: float
-    partners: list[int]
+"""The share of a column's variance that others must predict before it can be their echo."""
+_MAX_COMPONENTS = 3
+_MAX_FUNCTIONS, _FUNCTIONS_PER_COLUMN = 2400, 12
+MAX_ROWS, MAX_CELLS = 20_000, 2 * 10**7
 
 
 def find_echoes(
-    seen: Observations, evidence: np.ndarray, candidates: np.ndarray, threshold: float
+    seen: Observations, columns: np.ndarray, rate: float, min_share: float
 ) -> dict[int, int]:
-    """Map each redundant candidate to the column that it echoes most.
+    """Map each redundant one of ``columns`` to the column that it echoes most.
 
-    The weakest column goes first and the rest are tested again, so the last of several twins
-    always stays. A copy probe is nobody's partner, so it cannot oust its source. It is known
-    to add nothing, so whatever it seems to add, a real column must add more.
+    The k-th column must add to the others with a p-value under ``k * rate``, and by at least
+    ``min_share`` of the residual variance.
     """
-    copies = {j: source for j, source in seen.copies.items() if candidates[j]}
-    real = np.flatnonzero(candidates[: seen.n_real]).tolist()
-    if len(real) < 2:
-        return copies
-    columns = _Neighbours(seen, sorted({*real, *copies, *copies.values()}))
-    kept = set(real)
-    seeming = np.array([columns.test(j, kept | {source}).strength for j, source in copies.items()])
-    threshold = seeming.max(where=np.isfinite(seeming), initial=threshold)
-    findings = {j: columns.test(j, kept) for j in real}
-    while kept:
-        weakest = min(kept, key=lambda j: (findings[j].strength, evidence[j], -j))
-        if findings[weakest].strength >= threshold:
-            break
-        kept.remove(weakest)
-        findings.update({j: columns.test(j, kept) for j in kept if weakest in findings[j].partners})
-    return {j: columns.closest(j, kept) for j in real if j not in kept} | copies
+    if len(columns) < 2:
+        return {}
+    straight = {j: is_straight(seen, j, seen.effects(j[None])[0]) for j in columns}
+    widths = np.array([1 if straight[j] else _FUNCTIONS_PER_COLUMN for j in columns])
+    seen = seen.thinned(min(MAX_ROWS, MAX_CELLS // min(widths.sum(), _MAX_FUNCTIONS)))
+    fit = seen.predict(seen.total_effect(columns))
+    echoes: dict[int, int] = {}
+    for part in _parts(seen, columns, widths):
+        regression = _Regression(seen, fit, {j: straight[j] for j in part}, rate, min_share)
+        echoes |= {int(part[i]): int(part[k]) for i, k in regression.echoes().items()}
+    return echoes
 
 
-class _Neighbours:
-    """Some columns, how closely each predicts each other, and the test built on that."""
+def _parts(seen: Observations, columns: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
+    """Cut more columns than one regression can hold into parts, related ones together."""
+    n_parts = -(-widths.sum() // _MAX_FUNCTIONS)
+    if n_parts > 1:
+        distances = squareform(1 - seen.closeness(columns)[:, columns], checks=False)
+        columns = columns[hierarchy.leaves_list(hierarchy.linkage(distances, "average"))]
+    return np.array_split(columns, n_parts)
 
-    def __init__(self, seen: Observations, columns: list[int]) -> None:
-        self.seen = seen
-        self.columns = np.array(columns)
-        effects, own_effects = seen.effects(self.columns), seen.own_effects(self.columns)
-        is_real = self.columns < seen.n_real
-        self.gain, self.output = seen.calibrate(effects[:, is_real].sum(axis=1))
-        self.effects = {j: effects[:, i] for i, j in enumerate(columns)}
-        # As a regressor, a source's effect must not hold the very noise that its copy is tested on.
-        self.own_effects = {j: own_effects[:, i] for i, j in enumerate(columns)}
-        self.bases = {j: _basis(seen.cells[:, j], seen.categorical[j]) for j in columns}
-        self.folds = seen.held_out.folds()
-        self.curves: dict[int, np.ndarray] = {}
-        trends = np.stack(trend_shapes(seen, self.columns), axis=2)
-        self.trends = {j: trends[:, i] for i, j in enumerate(columns)}
-        curves = np.stack([b @ (b.T @ self.effects[j]) for j, b in self.bases.items()], axis=1)
-        affinity = np.maximum(self._predicted(curves), self._predicted(trends[:, :, :1]))
-        np.fill_diagonal(affinity, -np.inf)
-        affinity[:, ~is_real] = -np.inf
-        self.affinity = dict(zip(columns, affinity, strict=True))
 
-    def _predicted(self, shapes: np.ndarray) -> np.ndarray:
-        """Return the share of each column's shape (rows) that each basis (columns) predicts."""
-        n_rows, n_columns, _ = shapes.shape
-        widths = np.array([basis.shape[1] for basis in self.bases.values()])
-        loadings = shapes.reshape(n_rows, -1).T @ np.hstack(list(self.bases.values()))
-        squares = (loadings**2).reshape(n_columns, shapes.shape[2], -1).sum(axis=1)
-        shared = np.add.reduceat(squares, np.cumsum(widths) - widths, axis=1)
-        totals = np.einsum("ijk,ijk->j", shapes, shapes)
-        by_chance = (widths + 3 * np.sqrt(2 * widths)) / n_rows
-        return shared / np.where(totals > 0, totals, np.inf)[:, None] - by_chance
+class _Standing(NamedTuple):
+    strength: np.ndarray
+    stays: np.ndarray
 
-    def _curve(self, j: int) -> np.ndarray:
-        """Return a column's main effect, smoothed within each fold so that it stays held out."""
-        if j not in self.curves:
-            design = np.column_stack([np.ones(len(self.output)), self.bases[j]])
-            effects, weights = self.effects[j], self.seen.weights
-            rough = [_regress_out(design[i], effects[i], weights[i]) for i in self.folds]
-            self.curves[j] = effects - np.concatenate(rough)
-        return self.curves[j]
 
-    def closest(self, j: int, kept: set[int]) -> int:
-        ranked = self.columns[np.argsort(-self.affinity[j], kind="stable")]
-        return next(int(other) for other in ranked if other in kept)
+class _Regression:
+    """One Newton step of the loss from ``fit``, on functions of each column.
 
-    def test(self, j: int, kept: set[int]) -> _Finding:
-        """Measure what column ``j`` adds to its partners among the kept columns."""
-        partners, neighbours = self._neighbourhood(j, kept)
-        if not partners:
-            return _Finding(np.inf, partners)
-        seen = self.seen
-        # The column leaves the prediction, and the effects of its whole neighbourhood go back
-        # into the residual for the partners to explain afresh.
-        means = seen.link.mean(self.output - self.gain * self.effects[j])
-        slopes = np.maximum(seen.link.slope(means), 1e-4)
-        returned = self.gain * sum(self.own_effects[i] for i in neighbours)
-        residuals = seen.targets - means + slopes * returned
-        shared = np.hstack([np.ones((len(residuals), 1)), *(self.bases[i] for i in partners)])
-        # In turn: the main effect, the SHAP values, and the trends with the model's signs.
-        trends = self.trends[j][:, :, None] * np.sign(self.trends[j].T @ self.effects[j])
-        directions = np.hstack([self._curve(j)[:, None], self.effects[j][:, None], trends])
-        unique, left = np.empty_like(directions), np.empty_like(residuals)
-        for k, slope in enumerate(slopes.T):
-            design = np.column_stack([shared, *(self.own_effects[i][:, k] for i in partners)])
-            outcomes = np.column_stack([directions[:, :, k], residuals[:, k] / slope])
-            remainder = _regress_out(design, outcomes, seen.weights * slope)
-            unique[:, :, k], left[:, k] = remainder[:, :-1], remainder[:, -1] * slope
+    A column's first functions are the directions in which it is tested. Once it is chosen, all of
+    them are regressed out.
+    """
 
-        before, after = (np.einsum("ijk,ijk,ik->j", d, d, slopes) for d in (directions, unique))
-        share = after / np.where(before > 0, before, np.inf)
-        freedom = max(1 - design.shape[1] / len(design), 1e-9)
-        if share[before > 0].min(initial=np.inf) > (1 - _MIN_OVERLAP) * freedom:
-            return _Finding(np.inf, partners)
-        unique[:, share < 1e-6] = 0
-        left = clip_residuals(seen, left)[:, None]
-        curve, values = z_scores(seen, unique[:, :2], left)
-        # SHAP values also carry interactions, of which a copy takes a part that no curve in
-        # its source predicts. So they count only where the partners leave most of their worth.
-        alone = z_scores(seen, directions[:, 1:2], clip_residuals(seen, residuals)[:, None])[0]
-        fitted = max(curve, values if values > 0.5 * alone else 0) / cross_fit_spread(seen)
-        # Each trend in each output is a test of its own, and taking the best is paid for.
-        scores = [z_scores(seen, unique[:, i, :, None], left[:, 0, :, None]) for i in (2, 3)]
-        log_p = min(special.log_ndtr(-np.max(scores)) + np.log(np.size(scores)), np.log(0.5))
-        strength = max(fitted, -special.ndtri_exp(log_p))
-        return _Finding(strength * np.sqrt(freedom) * size_discount(seen), partners)
+    def __init__(
+        self,
+        seen: Observations,
+        fit: Calibrated,
+        straight: dict[int, bool],
+        rate: float,
+        min_share: float,
+    ) -> None:
+        self._rate, self._min_share = rate, min_share
+        curvature, errors = seen.loss.curvature(fit.eta), seen.loss.residuals(fit.eta)
+        by_output = curvature.mean(axis=0) + 1e-300
+        by_row = np.sqrt((curvature / by_output).mean(axis=1).clip(0.05))[:, None]
+        test = ScoreTest(seen, errors)
+        errors = test.residuals(errors / by_row)
+        # The columns' effects go back into the residual, to be explained afresh.
+        returned = fit.gain * by_output * seen.total_effect(np.array(list(straight)))
 
-    def _neighbourhood(self, j: int, kept: set[int]) -> tuple[list[int], list[int]]:
-        """Return the closest kept columns, and all columns that are at least as close."""
-        affinity = self.affinity[j]
-        close = np.argsort(-affinity, kind="stable")[: (affinity > _MIN_AFFINITY).sum()]
-        partners: list[int] = []
-        neighbours = []
-        for other in self.columns[close].tolist():
-            if len(partners) == _MAX_PARTNERS:
+        functions, kinds = zip(
+            *(_functions(seen, *entry) for entry in straight.items()), strict=True
+        )
+        self._owner = np.repeat(np.arange(len(kinds)), list(map(len, kinds)))
+        design = np.vstack([*functions, returned.T])
+        design -= np.average(design, axis=1, weights=seen.weights * by_row[:, 0] ** 2)[:, None]
+        design = test.prepare(design[:, :, None] * by_row)[:, :, 0]
+        design, outcome = design[: len(self._owner)], design[len(self._owner) :].T + errors
+        sizes = np.linalg.norm(design, axis=1)
+        design /= np.where(sizes > 1e-9 * np.sqrt(len(errors)), sizes, np.inf)[:, None]
+        self._gram, self._scores = design @ design.T, design @ outcome
+
+        kind = np.concatenate(kinds)
+        self._tests = tests = np.flatnonzero((kind >= 0) & (self._gram.diagonal() > 0))
+        self._is_fitted, self._shares = kind[tests] == 2, SHARES[kind[tests]]
+        noise = [
+            test.moments(design[batch, :, None], errors[None], errors[None], False)[1]
+            for batch in seen.batches(tests)
+        ]
+        least = 1e-12 * np.square(outcome).mean() + 1e-300  # For a model that makes no errors.
+        self._noise = np.concatenate([*noise, errors[:0]]) + least
+        self._dispersion = np.square(errors).mean(axis=0) + least
+        self._inflation = np.where(self._is_fitted, cross_fit_inflation(seen), 1)
+        self._alone = np.square(self._scores[tests]).sum(axis=1)
+        self._n_rows, self._n_columns = len(errors), len(kinds)
+
+    def _judge(self, left: np.ndarray, scores: np.ndarray, width: int, count: int) -> _Standing:
+        """Weigh each column as the ``count``-th, given what ``width`` functions leave of it."""
+        left, scores = left[self._tests].clip(0), scores[self._tests]
+        squares = scores**2 / np.where(left > 1e-6, left, np.inf)[:, None]
+        # SHAP values also carry interactions, of which a copy takes a part that no curve in its
+        # source predicts. So they count only where the others leave half of their score.
+        squares[self._is_fitted & (4 * squares.sum(axis=1) < self._alone)] = 0
+        # Twins differ by less than their robust variances do, so a common one orders them.
+        gains, robust = (
+            (squares / self._dispersion).mean(axis=1),
+            (squares / self._noise).mean(axis=1),
+        )
+        matters = gains * scores.shape[1] >= self._min_share * self._n_rows
+        adds = matters & (self._log_p(robust) <= np.log(count * self._rate))
+        overlap = 1 - left - min((width + 3 * np.sqrt(2 * width)) / self._n_rows, 0.8)
+        by_test = np.column_stack([-self._log_p(gains), adds, overlap])
+        by_column = np.zeros((self._n_columns, 3))
+        np.maximum.at(by_column, self._owner[self._tests], by_test)
+        strength, adds, overlap = by_column.T
+        # Rounded, so that exact twins tie and the first is taken whatever the seed.
+        return _Standing(strength.astype(np.float32), (adds > 0) | (overlap < _MIN_OVERLAP))
+
+    def _log_p(self, mean_squares: np.ndarray) -> np.ndarray:
+        # Wilson and Hilferty's normal score for a chi-square, which does not underflow.
+        spread = 2 / (9 * len(self._dispersion))
+        z = (np.cbrt(mean_squares / self._inflation) - 1 + spread) / np.sqrt(spread)
+        return special.log_ndtr(-z) - np.log(self._shares)
+
+    def _forward(self) -> list[int]:
+        chosen: list[int] = []
+        factor = np.zeros((len(self._gram), 0))
+        left, scores = self._gram.diagonal().copy(), self._scores.copy()
+        while True:
+            strength, allowed = self._judge(left, scores, factor.shape[1], len(chosen) + 1)
+            allowed[chosen] = False
+            if not allowed.any():
+                return chosen
+            chosen.append(int(np.where(allowed, strength, -np.inf).argmax()))
+            own = self._owner == chosen[-1]
+            panel = self._gram[:, own] - factor @ factor[own].T
+            sizes, axes = np.linalg.eigh(panel[own])
+            axes = axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
+            panel = panel @ axes
+            left, scores = (
+                left - np.square(panel).sum(axis=1),
+                scores - panel @ (axes.T @ scores[own]),
+            )
+            factor = np.hstack([factor, panel])
+
+    def _backward(self, chosen: list[int]) -> list[int]:
+        while len(chosen) > 1:
+            rows = np.flatnonzero(np.isin(self._owner, chosen))
+            inverse = np.linalg.inv(self._gram[np.ix_(rows, rows)] + 1e-8 * np.eye(len(rows)))
+            slopes = inverse @ self._scores[rows]
+            left, scores = np.zeros(len(self._gram)), np.zeros_like(self._scores)
+            for column in chosen:
+                own = self._owner[rows] == column
+                given_others = np.linalg.inv(inverse[np.ix_(own, own)])
+                left[rows[own]] = given_others.diagonal()
+                scores[rows[own]] = given_others @ slopes[own]
+            strength, stays = self._judge(left, scores, len(rows), len(chosen))
+            if stays[chosen].all():
                 break
-            neighbours.append(other)
-            if other in kept:
-                partners.append(other)
-        return partners, neighbours
+            chosen.pop(np.where(stays, np.inf, strength)[chosen].argmin())
+        return chosen
+
+    def echoes(self) -> dict[int, int]:
+        """Map each column that is not chosen to the chosen one that predicts most of it."""
+        chosen = self._backward(self._forward())
+        predicted = np.zeros((len(chosen), self._n_columns))
+        for shares, column in zip(predicted, chosen, strict=True):
+            own = self._owner == column
+            cross = self._gram[own][:, self._tests]
+            slopes = np.linalg.solve(self._gram[np.ix_(own, own)] + 1e-8 * np.eye(own.sum()), cross)
+            np.maximum.at(shares, self._owner[self._tests], (cross * slopes).sum(axis=0))
+        return {j: chosen[k] for j, k in enumerate(predicted.argmax(axis=0)) if j not in chosen}
 
 
-def _regress_out(design: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the residuals of a weighted regression whose design may be collinear."""
-    weighted = design.T * weights
-    gram = weighted @ design
-    gram[np.diag_indices_from(gram)] += 1e-10 * gram.diagonal() + 1e-300
-    return outcomes - design @ np.linalg.solve(gram, weighted @ outcomes)
-
-
-def _basis(cells: np.ndarray, categorical: bool) -> np.ndarray:
-    """Return centered orthonormal functions of a column: of its levels, or a linear spline."""
-    missing = np.isnan(cells)
-    rows = np.flatnonzero(~missing)
-    levels, codes, counts = np.unique(cells[rows], return_inverse=True, return_counts=True)
-    if categorical or len(levels) <= _MAX_LEVELS:
-        by_frequency = np.argsort(-counts, kind="stable").argsort()
-        basis = np.zeros((len(cells), min(len(levels), _MAX_LEVELS) + 2))
-        basis[rows, np.minimum(by_frequency[codes], _MAX_LEVELS)] = 1
-    else:
-        knots = levels[np.linspace(0, len(levels) - 1, _N_KNOTS).astype(int)]
-        position = np.interp(cells[rows], knots, np.arange(_N_KNOTS))
-        basis = np.zeros((len(cells), _N_KNOTS + 1))
-        basis[rows, :-1] = np.maximum(1 - np.abs(position[:, None] - np.arange(_N_KNOTS)), 0)
-    basis[:, -1] = missing
-    basis -= basis.mean(axis=0)
-    sizes, axes = np.linalg.eigh(basis.T @ basis)
-    solid = sizes > 1e-6
-    return basis @ (axes[:, solid] / np.sqrt(sizes[solid])) if solid.any() else basis[:, :1]
+def _functions(seen: Observations, column: int, straight: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return a column's functions, and the place of each in `SHARES`, or -1 if it is no test."""
+    basis = model_basis(seen, column, straight)
+    if straight:
+        return basis, np.array([0])
+    effect = seen.effects(np.array([column]))[0]
+    components = (effect @ np.linalg.eigh(effect.T @ effect)[1][:, -_MAX_COMPONENTS:]).T
+    functions = [
+        line_and_parabola(seen, np.array([column]))[:, 0],
+        components / (effect.std() or 1),
+    ]
+    return np.vstack([*functions, basis]), np.repeat(
+        [0, 1, 2, -1], [1, 1, len(components), len(basis)]
+    )

@@ -1,28 +1,20 @@
-"""The rules by which the selector keeps columns."""
+"""Fill or cut a selection."""
 
 import numpy as np
 
-from sklshap._inference.verdicts import INFORMATIVE, Judgement
-
-RULES = ("evidence", "minimal", "probe_rank")
-
-
-def apply_rule(
-    rule: str, judgement: Judgement, importances: np.ndarray, noise_importances: np.ndarray
-) -> np.ndarray:
-    """Return the mask of the real columns that a rule keeps."""
-    if rule == "probe_rank":
-        return importances > noise_importances.max()
-    if rule == "minimal":
-        return judgement.verdicts[: len(importances)] == INFORMATIVE
-    return judgement.guarded.copy()
+from sklshap._inference.evidence import Evidence
 
 
 def limit_count(
-    kept: np.ndarray, evidence: np.ndarray, min_features: int, max_features: int | None
+    kept: np.ndarray,
+    forced: np.ndarray,
+    evidence: Evidence,
+    min_features: int,
+    max_features: int | None,
 ) -> np.ndarray:
-    """Fill or cut a selection, in order of evidence."""
-    count = np.clip(kept.sum(), min_features, max_features)
+    """Cut by the size of the effect, and fill by the evidence. ``forced`` columns come first."""
+    kept = kept | forced
+    order = np.lexsort((-evidence.z, -np.where(kept, evidence.priority, 0), ~kept, ~forced))
     limited = np.zeros_like(kept)
-    limited[np.lexsort((-evidence, ~kept))[:count]] = True
+    limited[order[: np.clip(kept.sum(), min_features, max_features)]] = True
     return limited

@@ -1,98 +1,87 @@
-"""Score tests: does a direction go along with a residual?"""
+"""Score tests: does a direction go along with a residual?
+
+Arrays have the shape ``(tests, rows, outputs)``, or broadcast to it.
+"""
 
 import numpy as np
+from scipy import fft, optimize, sparse
 
 from sklshap._inference.observations import Observations
-
-_FULL_CREDIT_ROWS = 2000
-
-
-def winsorize(values: np.ndarray) -> np.ndarray:
-    """Center along the rows and pull in outliers, so that a few cannot drown the rest."""
-    values = values - values.mean(axis=0)
-    for _ in range(2):
-        bound = 3 * np.sqrt(np.einsum("i...,i...->...", values, values) / len(values))
-        np.clip(values, -bound, bound, out=values)
-        values -= values.mean(axis=0)
-    return values
+from sklshap._inference.shapes import winsorize
 
 
-def clip_residuals(seen: Observations, residuals: np.ndarray) -> np.ndarray:
-    """Winsorize the residuals of an unbounded target; those of a class are left as they are."""
-    return residuals if np.isin(seen.targets[:, 0], (0, 1)).all() else winsorize(residuals)
+class ScoreTest:
+    """Standardizes sums of ``direction * residual``, whatever the weights and the dependence.
 
-
-def trend_shapes(seen: Observations, columns: np.ndarray) -> list[np.ndarray]:
-    """Return a straight line in each column and a parabola at right angles to it."""
-    cells = np.nan_to_num(seen.cells[:, columns]).astype(float)
-    # The codes of more than two labels have no order.
-    categorical = np.flatnonzero(seen.categorical[columns])
-    codes = cells[:, categorical]
-    between = (codes > codes.min(axis=0)) & (codes < codes.max(axis=0))
-    cells[:, categorical[between.any(axis=0)]] = 0
-    line = _unit(seen, winsorize(cells))
-    square = line**2
-    return [line, _unit(seen, square - line * (seen.weights @ (square * line) / len(line)))]
-
-
-def _unit(seen: Observations, shapes: np.ndarray) -> np.ndarray:
-    shapes = shapes - seen.weights @ shapes / len(shapes)
-    spreads = np.sqrt(seen.weights @ shapes**2 / len(shapes))
-    return shapes / np.where(spreads > 1e-6, spreads, np.inf)
-
-
-def z_scores(
-    seen: Observations,
-    directions: np.ndarray,
-    residuals: np.ndarray,
-    errors: np.ndarray | None = None,
-) -> np.ndarray:
-    """Standardize the weighted sum of ``direction * residual`` over rows and outputs.
-
-    ``directions`` has shape (rows, tests, outputs) and mean zero. ``residuals`` has the same
-    shape, or one entry on the second axis for all tests. ``errors`` is what remains of them
-    once the effect under test is predicted too. Without it, a rare column's own effect counts
-    as noise, and holds its z-score below the root of the number of rows that have it.
+    On ordered rows, both are first passed through the filter that makes ``errors`` white.
     """
-    weights, n_rows, n_units = seen.weights, len(directions), seen.n_units
-    if n_units < 3:
-        return np.zeros(directions.shape[1])
 
-    def centered(values: np.ndarray) -> np.ndarray:
-        return values - np.tensordot(weights, values, axes=1) / n_rows
+    def __init__(self, seen: Observations, errors: np.ndarray) -> None:
+        self._seen, self._roots = seen, np.sqrt(seen.weights)[:, None]
+        self._sums = self._gains = None
+        if seen.clusters is not None:
+            entries = np.ones(len(errors)), (seen.clusters, np.arange(len(errors)))
+            self._sums = sparse.csr_array(entries)
+        masses = self.cluster_sums(seen.weights[None, :, None])
+        self.n_units = masses.sum() ** 2 / np.square(masses).sum()
+        """Kish's effective number of independent observations."""
+        if seen.ordered and len(errors) > 2:
+            self._order = seen.held_out.rows.argsort(kind="stable")
+            terms = fft.dct(self.residuals(errors)[self._order], axis=0, norm="ortho")[1:]
+            power = (terms**2 / (np.square(terms).mean(axis=0) + 1e-300)).mean(axis=1)
+            # The spectrum is taken to fall with the frequency, which needs no bandwidth.
+            spectrum = optimize.isotonic_regression(power, increasing=False).x
+            floor = max(spectrum[len(spectrum) // 2], 1e-12)
+            self._gains = np.r_[0, np.maximum(spectrum, floor) ** -0.5][:, None]
 
-    def unit_sums(values: np.ndarray) -> np.ndarray:
-        return seen.cluster_sums(np.einsum("ijk,ijk->ij", directions, values) * weights[:, None])
+    def prepare(self, values: np.ndarray) -> np.ndarray:
+        """Center, weight and filter a direction."""
+        values = self._seen.centered(values) * self._roots
+        if self._gains is not None:
+            terms = fft.dct(values[..., self._order, :], axis=-2, norm="ortho")
+            values[..., self._order, :] = fft.idct(terms * self._gains, axis=-2, norm="ortho")
+        return values
 
-    residuals = centered(residuals)
-    sums = unit_sums(residuals)
-    total = sums.sum(axis=0)
-    robust = n_units * (sums if errors is None else unit_sums(centered(errors))).var(axis=0, ddof=1)
-    # The robust variance collapses when a rare value never meets a rare class. The variance
-    # under independence does not, so it serves as a floor.
-    residual_variance = np.tensordot(weights, residuals**2, axes=1) / n_rows
-    pooled = (np.tensordot(weights**2, directions**2, axes=1) * residual_variance).sum(axis=1)
-    variance = np.maximum(robust, pooled)
-    t = total / np.sqrt(np.where(variance > 0, variance, np.inf))
-    if seen.clusters is None:
-        return t
-    # Wallace's normal approximation to Student's t, for when the clusters are few.
-    return np.sign(t) * np.sqrt((n_units - 1.5) * np.log1p(t**2 / (n_units - 1)))
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """Prepare residuals, with their outliers pulled in."""
+        return self.prepare(values if self._seen.loss.is_bounded else winsorize(values, axis=-2))
+
+    def cluster_sums(self, terms: np.ndarray) -> np.ndarray:
+        if self._sums is None:
+            return terms
+        by_row = terms.transpose(1, 0, 2).reshape(terms.shape[1], -1)
+        return (self._sums @ by_row).reshape(-1, len(terms), terms.shape[2]).transpose(1, 0, 2)
+
+    def moments(
+        self, directions: np.ndarray, residuals: np.ndarray, errors: np.ndarray, pooled: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each score and its variance: one for each output or, if ``pooled``, their sum.
+
+        ``errors`` is what remains of the residuals once the effect under test is predicted too.
+        Without it, a rare column's own effect would count as noise.
+        """
+        scores, terms = (directions * residuals).sum(axis=1), directions * errors
+        # The robust variance collapses when a rare value never meets a rare class. The variance
+        # under independence does not, so it serves as a floor.
+        floor = (self._seen.weights @ directions**2) * np.square(errors).mean(axis=1)
+        if pooled:
+            scores, terms, floor = (a.sum(axis=-1, keepdims=True) for a in (scores, terms, floor))
+        sums = self.cluster_sums(terms)
+        robust = sums.var(axis=1) * sums.shape[1] * self.n_units / max(self.n_units - 1, 1e-9)
+        return scores, np.maximum(robust, floor)
+
+    def z_scores(self, scores: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Turn Student's t into a normal score, by Wallace's approximation."""
+        if self.n_units < 3:
+            return np.zeros_like(scores)
+        t = scores / np.sqrt(np.where(variances > 0, variances, np.inf))
+        return np.sign(t) * np.sqrt((self.n_units - 1.5) * np.log1p(t**2 / (self.n_units - 1)))
 
 
-def cross_fit_spread(seen: Observations) -> float:
-    """Return the largest spread that a null z-score of fitted values can have.
+def cross_fit_inflation(seen: Observations) -> float:
+    """Return the most by which cross-fitting multiplies the variance of a score of fitted values.
 
     When each of two rows trains the model that explains the other, a chance agreement between
-    them is counted twice, which up to doubles the variance.
+    them is counted twice. Where folds leak, such a score proves nothing.
     """
-    return float(np.sqrt(1 + seen.reuse))
-
-
-def size_discount(seen: Observations) -> float:
-    """Return the factor by which z-scores from a large table are shrunk.
-
-    Given enough rows, almost any real column is significant, however little it helps. Past
-    2,000 independent rows a z-score therefore grows as their fourth root, not their square root.
-    """
-    return float(min(1, _FULL_CREDIT_ROWS / seen.n_units) ** 0.25)
+    return np.inf if seen.leaky else 1 + seen.reuse

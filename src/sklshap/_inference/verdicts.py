@@ -3,58 +3,64 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
 
-from sklshap._inference.guard import guard_accuracy
+from sklshap._inference.evidence import Evidence
+from sklshap._inference.guard import complete_with_columns, complete_with_effects
 from sklshap._inference.observations import Observations
 from sklshap._inference.redundancy import find_echoes
 
-INFORMATIVE, REDUNDANT, NO_EVIDENCE = "informative", "redundant", "no evidence"
-
-# Benjamini-Hochberg errs at both ends: on pure noise it finds something in a share `fdr` of all
-# runs, and among many strong columns it waves doubtful ones through. So nothing passes unless
-# something would at this fraction of the rate, and no p-value passes that is above it.
-_STRICT = 0.2
-# The least that a column must add to its partners, as a z-score, to be more than their echo.
-_MIN_ADDED = 2.5
+INFORMATIVE, REDUNDANT, NEGLIGIBLE = "informative", "redundant", "negligible"
+NO_EVIDENCE = "no evidence"
+USEFUL = (INFORMATIVE, REDUNDANT)
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """What one false discovery rate makes of each column and probe.
-
-    Attributes
-    ----------
-    verdicts : ndarray of str
-    echoes : dict
-        For the position of each redundant column, that of the column which it echoes.
-    guarded : ndarray of bool
-        The real columns that pass, and those that held-out accuracy needs besides.
-    """
+    """What one false discovery rate and one least size make of each column."""
 
     verdicts: np.ndarray
     echoes: dict[int, int]
+    """For the position of each redundant column, that of the column which it echoes."""
     guarded: np.ndarray
+    """The informative and redundant columns, and those that held-out accuracy needs besides."""
+    minimal: np.ndarray
+    """The informative columns, and those that held-out accuracy needs besides."""
 
 
-def judge(seen: Observations, evidence: np.ndarray, fdr: float) -> Judgement:
-    """Give each column and probe its verdict."""
-    n_real = seen.n_real
-    pvalues = special.ndtr(-evidence)
-    cutoff = min(_benjamini_hochberg(pvalues[:n_real], fdr), _STRICT * fdr)
-    if _benjamini_hochberg(pvalues[:n_real], _STRICT * fdr) < 0:
-        cutoff = -1.0
-    passes = (pvalues <= cutoff) & (
-        evidence > evidence[n_real:][[s is None for s in seen.sources]].max(initial=0)
+def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: float) -> Judgement:
+    """Give each column its verdict."""
+    passes = evidence.qvalues <= fdr
+    echoes = find_echoes(seen, np.flatnonzero(passes), fdr / seen.n_columns, min_increase)
+    small = _too_small(seen, evidence.loss_increase, passes, echoes, min_increase)
+    useful, is_echo = passes & ~small, np.isin(np.arange(seen.n_columns), list(echoes))
+    if seen.loss_name == "unknown":  # Nothing that the model uses can be shown to be needless.
+        guarded = minimal = useful | seen.used
+    else:
+        guarded = complete_with_effects(seen, useful, evidence.z)
+        minimal = complete_with_columns(seen, useful & ~is_echo, guarded)
+        is_echo &= ~minimal
+    verdicts = np.select(
+        [~passes, small, is_echo], [NO_EVIDENCE, NEGLIGIBLE, REDUNDANT], INFORMATIVE
     )
-    threshold = max(_MIN_ADDED, -special.ndtri(cutoff)) if passes.any() else np.inf
-    echoes = find_echoes(seen, evidence, passes, threshold)
-    verdicts = np.where(passes, INFORMATIVE, NO_EVIDENCE).astype(object)
-    verdicts[list(echoes)] = REDUNDANT
-    return Judgement(verdicts, echoes, guard_accuracy(seen, evidence[:n_real], passes[:n_real]))
+    echoes = {j: source for j, source in echoes.items() if verdicts[j] == REDUNDANT}
+    return Judgement(verdicts.astype(object), echoes, guarded, minimal)
 
 
-def _benjamini_hochberg(pvalues: np.ndarray, fdr: float) -> float:
-    """Return the p-value up to which columns pass, or -1 if none does."""
-    n_passing = (stats.false_discovery_control(pvalues) <= fdr).sum()
-    return fdr * n_passing / len(pvalues) if n_passing else -1
+def _too_small(
+    seen: Observations,
+    increase: np.ndarray,
+    passes: np.ndarray,
+    echoes: dict[int, int],
+    least: float,
+) -> np.ndarray:
+    """Flag the passing columns of too little worth. A column and its echoes count together."""
+    small = passes & (increase < least) & (least > 0)
+    if echoes:
+        gain, eta = seen.predict(seen.total_effect(seen.used))
+    for source in set(echoes.values()):
+        members = np.array([source, *(j for j in echoes if echoes[j] == source)])
+        if small[source]:
+            without = seen.loss.mean(eta - gain * seen.total_effect(members))
+            small[source] = seen.loss.increase(seen.loss.mean(eta), without) < least
+        small[members] = small[source]
+    return small

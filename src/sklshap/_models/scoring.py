@@ -1,7 +1,8 @@
 """Score a model's predictions on held-out rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,13 @@ from sklshap._models.responses import (
     class_order,
     class_scores,
     in_training_order,
+    raw_output,
     response,
 )
+from sklshap._models.targets import MEAN_LOSSES, Target, find_target, objective_of, on_rows
+from sklshap._models.training import Training
 from sklshap._tables import Table, take_rows
-from sklshap._types import Model, Scoring, Weights
+from sklshap._types import UNKNOWN, Model, Scoring, Weights
 
 _WITHOUT_BEST_SCORE = ("mutual_info_score", "positive_likelihood_ratio")
 
@@ -33,17 +37,20 @@ class Scorer:
     classes: list[np.ndarray] | None = None
     """Set where the metric takes a score for each class, rather than what ``predict`` gives."""
     takes_model: bool = False
+    target: Target | None = None
+    """Set where the metric takes these targets, and the raw output."""
 
     def predict(self, model: Model, X: Table) -> np.ndarray:
         """Return what `score` takes."""
         if self.classes is not None:
             return class_scores(model, X, self.classes)
-        return response(model, X, "predict")
+        return response(model, X, "predict" if self.target is None else "raw")
 
     def score(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
         truth = y if self.classes is None else class_indicators(y, self.classes)
         options = {} if weights is None else {"sample_weight": weights}
-        return float(self.metric(truth, predictions.reshape(truth.shape), **options))
+        predictions = predictions if self.target else predictions.reshape(truth.shape)
+        return float(self.metric(truth, predictions, **options))
 
     def errors(self, model: Model, X: Table, y: np.ndarray, weights: np.ndarray | None) -> list:
         """Return the shortfall from ``best`` on each version of ``len(y)`` rows that X stacks."""
@@ -91,6 +98,29 @@ def skill_scorer(model: Model, y: np.ndarray, metric: Callable[..., float] | Non
     if is_classifier(model):
         return Scorer("ROC AUC", _mean_auc, classes=class_order(model, y))
     return Scorer("R²", r2_score)
+
+
+def loss_scorer(fitted: Model, data: Training) -> Scorer | None:
+    """Return D² in a fitted model's own loss; None for a classifier or a model of the mean."""
+    if is_classifier(fitted) or objective_of(fitted, data).name in (*MEAN_LOSSES, "unknown"):
+        return None
+    target, rows = find_target(fitted, data.X, data), np.arange(len(data.y))
+    target = on_rows(target, fitted, data, rows, raw_output(fitted, data.X))
+    if target.objective == UNKNOWN:
+        return None
+    return Scorer(f"{target.objective.name} D²", partial(_loss_removed, target), target=target)
+
+
+def _loss_removed(
+    target: Target, targets: np.ndarray, raw: np.ndarray, sample_weight: Weights = None
+) -> float:
+    if not raw.any():
+        return 0
+    target, eta = replace(target, targets=targets), raw @ target.mixing
+    loss = target.loss(sample_weight)
+    if loss.ignores_shifts:  # Nor do such scores have a scale.
+        eta = target.fitted(eta, sample_weight)
+    return loss.skill(loss.mean(target.fitted(0 * eta, sample_weight)), loss.mean(eta))
 
 
 # scikit-learn's own metrics spend longer on validation than a small model does on predicting.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -9,21 +10,44 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 
+from sklshap._inference.row_structure import RowStructure
 from sklshap._models.cloning import seed_splitter
 from sklshap._tables import Table
 from sklshap._types import CrossValidator, Model, Split
 
 
+def is_fold_count(cv: CrossValidator) -> bool:
+    """Tell whether the folds are ours to make."""
+    return cv is None or isinstance(cv, Integral)
+
+
 def make_splits(
-    model: Model, X: Table, y: np.ndarray, groups: ArrayLike | None, cv: CrossValidator, seed: int
+    model: Model,
+    X: Table,
+    y: np.ndarray,
+    groups: np.ndarray | None,
+    cv: CrossValidator,
+    seed: int,
+    structure: RowStructure | None = None,
 ) -> list[Split]:
-    """Return training and held-out positions. An integer shuffles, stratifies and keeps groups."""
+    """Return training and held-out positions.
+
+    An integer shuffles and stratifies, and keeps together the rows that depend on each other.
+    """
     n_rows = X.shape[0]
     labels = np.asarray(y).reshape(n_rows, -1)
     classes = pd.factorize(labels[:, 0])[0] if is_classifier(model) else np.zeros(n_rows, int)
-    if cv is None or isinstance(cv, Integral):
-        fold = _deal(classes, groups, 5 if cv is None else int(cv), np.random.default_rng(seed))
-        splits = [(fold != k, fold == k) for k in range(fold.max() + 1)]
+    if is_fold_count(cv):
+        n_folds, units = (
+            5 if cv is None else cast(int, cv),
+            structure.units if structure else groups,
+        )
+        fold = _deal(classes, units, n_folds, np.random.default_rng(seed))
+        if structure and structure.serial_columns:
+            runs = structure.folds(n_rows, n_folds)
+            # A rare class that comes in one run would leave a fold nothing to learn from.
+            fold = runs if _spreads_classes(runs, classes) else fold
+        splits = [(fold != k, fold == k) for k in np.unique(fold)]
     elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise TypeError(f"cv must be an integer, a splitter or a list of splits, got {cv!r}.")
     else:
@@ -32,7 +56,13 @@ def make_splits(
     if not splits:
         raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
     rows = np.arange(n_rows)
-    return [_with_every_class(rows[train], rows[test], classes) for train, test in splits]
+    order = np.asarray if groups is None else np.sort  # A ranker needs each query in one run.
+    return [_with_every_class(order(rows[train]), rows[test], classes) for train, test in splits]
+
+
+def _spreads_classes(fold: np.ndarray, classes: np.ndarray) -> bool:
+    """Tell whether every fold trains on two classes, if there are two."""
+    return not classes.any() or all(np.ptp(classes[fold != k]) for k in np.unique(fold))
 
 
 def _deal(
@@ -80,14 +110,22 @@ def _with_every_class(train: np.ndarray, test: np.ndarray, classes: np.ndarray) 
 
 
 def limit_explained(
-    splits: list[Split], size: int, weights: np.ndarray | None, rng: np.random.Generator
+    splits: list[Split],
+    size: int,
+    weights: np.ndarray | None,
+    rng: np.random.Generator,
+    queries: np.ndarray | None = None,
 ) -> list[Split]:
     """Keep ``size`` held-out rows in all, none of zero weight, and the splits that have any."""
     tests = [test if weights is None else test[weights[test] > 0] for _, test in splits]
     ends = np.cumsum([len(test) for test in tests])
     if ends[-1] == 0:
         raise ValueError("cv holds out no row that has any weight.")
-    chosen = np.split(rng.permutation(ends[-1]) < size, ends[:-1])
+    place = rng.permutation(ends[-1])
+    if queries is not None:  # Whole queries, since their rows count only beside each other.
+        place = rng.permutation(queries.max() + 1)[queries[np.concatenate(tests)]]
+        place = place.argsort(kind="stable").argsort()
+    chosen = np.split(place < size, ends[:-1])
     return [
         (train, test[mask])
         for (train, _), test, mask in zip(splits, tests, chosen, strict=True)

@@ -1,6 +1,7 @@
 """Validate what ``fit`` is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 
+from sklshap._inference.row_structure import RowStructure, find_structure
 from sklshap._models.cloning import clone_model
+from sklshap._models.fit_params import find_weights, row_queries
 from sklshap._models.wrappers import is_model, map_members, model_tags
-from sklshap._tables import Table, as_table
-from sklshap._types import Model
+from sklshap._tables import Table, as_table, numeric_view
+from sklshap._types import Model, Params
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,41 @@ class Training:
     y: np.ndarray
     weights: np.ndarray | None
     groups: np.ndarray | None
+    queries: np.ndarray | None = None
+
+    @cached_property
+    def structure(self) -> RowStructure:
+        return find_structure(self.X, target_numbers(self.y), self.groups)
 
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]
+
+
+def target_numbers(y: np.ndarray) -> np.ndarray:
+    """Return a target as a matrix: classes as codes, and survival records as time and event."""
+    if y.dtype.names:
+        return np.column_stack([y[name] for name in y.dtype.names[::-1]]).astype(float)
+    return numeric_view(y.reshape(len(y), -1))
+
+
+def read_training(
+    model: Model, X: Table, y: ArrayLike, metadata: Params
+) -> tuple[Training, Params]:
+    """Check the arguments of ``fit``. Return the data, and the metadata to pass on."""
+    X = as_table(X)
+    weights, queries = find_weights(model, metadata), row_queries(metadata, X.shape[0])
+    by_query = queries is not None and np.asarray(weights).shape == (queries.max() + 1,)
+    weights = np.asarray(weights)[queries] if by_query else weights
+    data = check_training(model, X, y, weights, metadata["groups"])
+    metadata = metadata | {"groups": data.groups}
+    if metadata["sample_weight"] is not None and not by_query:
+        metadata["sample_weight"] = check_weights(metadata["sample_weight"], X)
+    if queries is not None:
+        queries = _one_per_row(queries, "the queries", X)
+        data = replace(
+            data, queries=queries, groups=queries if data.groups is None else data.groups
+        )
+    return data, metadata
 
 
 def check_model(model: Model) -> None:
@@ -69,6 +104,9 @@ def check_training(
             raise ValueError(
                 f"y has only one class, {target.flat[0]}, so there is nothing to explain."
             )
+    elif target.dtype.names:
+        if [target.dtype[name].kind == "b" for name in target.dtype.names] != [True, False]:
+            raise ValueError("A survival target needs two fields: the event flag, then the time.")
     else:
         target = check_array(target, ensure_2d=False, input_name="y")
     if groups is not None:
@@ -100,6 +138,6 @@ def _one_per_row(values: ArrayLike, name: str, X: Table) -> np.ndarray:
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {X.shape[0]} and {len(array)}."
         )
-    if n_missing := pd.isna(array).sum():
+    if n_missing := pd.isna(pd.DataFrame(array).to_numpy() if array.dtype.names else array).sum():
         raise ValueError(f"Input {name} contains NaN: {n_missing} of its values are missing.")
     return array

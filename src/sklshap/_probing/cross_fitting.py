@@ -1,4 +1,4 @@
-"""Fit the model with probes on each fold, and explain the rows that it has not seen."""
+"""Fit the model on each fold, and explain the rows that it has not seen."""
 
 from functools import partial
 

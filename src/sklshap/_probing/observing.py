@@ -4,50 +4,53 @@ import numpy as np
 import pandas as pd
 
 from sklshap._inference.held_out import HeldOut
-from sklshap._inference.links import Link
 from sklshap._inference.observations import Observations, column_batches
+from sklshap._inference.row_structure import RowStructure
 from sklshap._models.targets import Target
-from sklshap._models.training import Training
-from sklshap._probing.columns import Probes
-from sklshap._tables import categorical_mask, column_moments, numeric_view, take_columns, take_rows
+from sklshap._tables import (
+    Table,
+    categorical_mask,
+    column_moments,
+    numeric_view,
+    take_columns,
+    take_rows,
+)
 from sklshap._types import Split
 
 
 def observe(
     held_out: HeldOut,
-    data: Training,
-    probes: Probes,
+    X: Table,
     target: Target,
+    structure: RowStructure,
     splits: list[Split],
     offsets: np.ndarray | None,
 ) -> Observations:
-    """Gather what belongs to the explained rows. ``data.X`` ends in the probes."""
-    rows = held_out.rows
-    X = take_rows(data.X, rows)
+    """Gather what belongs to the explained rows. ``target`` is already cut to them."""
+    rows, n_rows = held_out.rows, X.shape[0]
+    X = take_rows(X, rows)
     cells = np.empty(X.shape, dtype=np.float32)
     for batch in column_batches(np.arange(X.shape[1]), len(rows)):
         cells[:, batch] = _standardize(numeric_view(take_columns(X, batch)))
-    explained = np.zeros(len(data.y), dtype=bool)
-    explained[rows] = True
-    targets = target.targets[rows]
-    offsets = np.zeros((len(data.y), len(target.mixing))) if offsets is None else offsets
-    if offsets.shape[1] != len(target.mixing):
+    offsets = np.zeros_like(held_out.outputs) if offsets is None else offsets[rows]
+    if offsets.shape != held_out.outputs.shape:
         raise ValueError(
             f"The offsets have {offsets.shape[1]} values for each row, but the model has "
-            f"{len(target.mixing)} outputs."
+            f"{held_out.outputs.shape[1]} outputs."
         )
-    offsets = offsets[rows] @ target.mixing
+    explained = np.bincount(rows, minlength=n_rows) > 0
     return Observations(
-        held_out=held_out,
-        sources=probes.sources,
-        link=Link(target.link),
-        targets=targets,
+        held_out,
+        *target.objective,
+        targets=target.targets,
         mixing=target.mixing,
-        offsets=offsets - offsets.mean(axis=0),
+        offsets=offsets @ target.mixing,
         cells=cells,
         categorical=categorical_mask(X),
-        clusters=_clusters(rows, data.groups, splits),
+        clusters=_clusters(rows, structure, n_rows),
         reuse=float(np.mean([explained[train].mean() for train, _ in splits])),
+        ordered=bool(structure.serial_columns),
+        leaky=structure.leaks(splits, n_rows),
     )
 
 
@@ -56,15 +59,9 @@ def _standardize(cells: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(cells), (cells - means) / np.where(spreads > 0, spreads, 1), np.nan)
 
 
-def _clusters(
-    rows: np.ndarray, groups: np.ndarray | None, splits: list[Split]
-) -> np.ndarray | None:
-    if groups is not None:
-        units = groups[rows]
-    elif all(np.ptp(test) == len(test) - 1 > 0 for _, test in splits):
-        # A splitter that holds out whole stretches says that neighbouring rows are alike.
-        units = rows // max(1, round(np.sqrt(np.ptp(rows))))
-    else:
-        units = rows
-    codes = pd.factorize(units)[0]
+def _clusters(rows: np.ndarray, structure: RowStructure, n_rows: int) -> np.ndarray | None:
+    units = structure.units
+    if structure.serial_columns:
+        units = structure.stretches(n_rows, round(2 * np.sqrt(n_rows)))
+    codes = pd.factorize(rows if units is None else units[rows])[0]
     return codes if codes.max() + 1 < len(rows) else None

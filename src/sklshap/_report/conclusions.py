@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from sklshap._inference.verdicts import NO_EVIDENCE, REDUNDANT
+from sklshap._inference.verdicts import NEGLIGIBLE, NO_EVIDENCE, REDUNDANT
 from sklshap._report.checks.partners import credit_groups
 from sklshap._report.checks.result import Check
 from sklshap._report.wording import counted, group_titles, listing
@@ -30,6 +30,8 @@ def decide(consensus: pd.DataFrame, checks: Mapping[str, Check], n_seeds: int) -
             return NO, "No sign that it helps on held-out rows."
         if failed:
             return NO, f"The {failed[0]} check failed."
+        if row["verdict"] == NEGLIGIBLE and name not in partners:
+            return NO, "Its effect is real, but the model gains next to nothing by it."
         if name in partners:
             others = listing(list(partners[name]), 2)
             if row["verdict"] == NO_EVIDENCE:
@@ -73,6 +75,8 @@ def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
             f"Cannot be reported on {'their' if len(names) > 1 else 'its'} own: {listing(names)}. "
             f"What {'they say' if len(names) > 1 else 'it says'}, other features already say."
         )
+    if names := verdicts.index[verdicts == NEGLIGIBLE].tolist():
+        sentences.append(f"Real, but too slight to matter to the predictions: {listing(names)}.")
     if names := verdicts.index[verdicts == NO_EVIDENCE].tolist():
         sentences.append(
             f"Cannot be reported: {listing(names)}. There is no reliable sign that "

@@ -14,8 +14,8 @@ from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.reuse import as_probed
-from sklshap._models.fit_params import find_param, row_offsets
-from sklshap._models.training import Training, check_model, check_training
+from sklshap._models.fit_params import row_offsets
+from sklshap._models.training import Training, check_model, read_training
 from sklshap._optional import require
 from sklshap._report import conclusions, seeds
 from sklshap._report.checks.additivity import check_additivity
@@ -55,9 +55,9 @@ class ImportanceReport:
     params : dict, default=None
         Further arguments of the model's ``fit``.
     metric : callable, default=None
-        Scores the output of ``predict`` as ``metric(y_true, y_pred)``, where 1 is perfect,
-        such as `sklearn.metrics.d2_pinball_score` for a quantile model. By default R² for a
-        regressor and ROC AUC for a classifier.
+        Scores the output of ``predict`` as ``metric(y_true, y_pred)``, where 1 is perfect. By
+        default ROC AUC for a classifier, R² for a model of the mean, and for any other D², the
+        share of its own loss that it removes.
     n_seeds : int, default=5
         Fits of the probed estimator, each with other probes and folds.
     n_jobs : int, default=None
@@ -110,15 +110,15 @@ class ImportanceReport:
             raise TypeError(f"metric must be a function of y_true and y_pred, got {metric!r}.")
         self.estimator_ = _prepare(estimator, n_jobs, random_state)
         params = {"sample_weight": sample_weight, "groups": groups, **(params or {})}
-        data = _check_data(self.estimator_.estimator, X, y, params)
-        params["groups"] = data.groups
-        if params["sample_weight"] is not None:
-            params["sample_weight"] = data.weights
+        data, params = read_training(self.estimator_.estimator, X, y, params)
+        _check_data(data, params)
         self._shape = data.X.shape
         with tqdm(total=n_seeds + 4, desc="Seeds", disable=not verbose) as progress:
             self._run(data, params, metric, progress)
         self.features = conclusions.decide(self._consensus, self.checks, n_seeds)
         self.conclusions = conclusions.opening(self.features, self.checks)
+        if message := self.estimator_.dependence_["message"]:
+            self.conclusions.append(f"Take care (dependent rows): {message}")
 
     def _run(
         self, data: Training, params: Params, metric: Callable[..., float] | None, progress: tqdm
@@ -218,8 +218,7 @@ def _prepare(estimator: Model, n_jobs: int | None, random_state: Seed) -> Probed
     return probed.set_params(random_state=0) if probed.random_state is None else probed
 
 
-def _check_data(model: Model, X: Table, y: ArrayLike, params: Params) -> Training:
-    data = check_training(model, X, y, find_param(params, "sample_weight"), params["groups"])
+def _check_data(data: Training, params: Params) -> None:
     if len(data.y) < MIN_ROWS:
         raise ValueError(f"The checks need at least {MIN_ROWS} rows, but X has {len(data.y)}.")
     if row_offsets(params, len(data.y)) is not None:
@@ -227,4 +226,3 @@ def _check_data(model: Model, X: Table, y: ArrayLike, params: Params) -> Trainin
             "The report cannot score a model that is fitted with offsets (init_score, base_margin "
             "or baseline), because its predictions lack them."
         )
-    return data

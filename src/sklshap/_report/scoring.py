@@ -1,5 +1,7 @@
 """Score the held-out rows of all folds together, and tell whether a lead is real."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
@@ -19,20 +21,33 @@ class PooledScore:
         self, scorer: Scorer, data: Training, rows: np.ndarray, rng: np.random.Generator
     ) -> None:
         self.scorer, self._data, self._rows = scorer, data, rows
-        unit = pd.factorize(rows if data.groups is None else data.groups[rows])[0]
+        units = data.structure.units
+        if data.structure.serial_columns:
+            units = data.structure.stretches(len(data.y), 2 * N_BLOCKS)
+        unit = pd.factorize(rows if units is None else units[rows])[0]
         self._block = rng.permutation(unit.max() + 1)[unit] % N_BLOCKS
+        self._truth = data.y if scorer.target is None else scorer.target.targets
 
     def constant(self, model: Model, train: np.ndarray, n_rows: int) -> np.ndarray:
         """Return what a model without columns predicts after training on the rows ``train``."""
         if self.scorer.classes is not None:  # Each fold's own class shares would rank the folds.
             return np.zeros((n_rows, sum(map(len, self.scorer.classes))))
+        if self.scorer.target is not None:  # The score takes this for the best constant.
+            return np.zeros((n_rows, len(self.scorer.target.mixing)))
         dummy = DummyClassifier() if is_classifier(model) else DummyRegressor()
         dummy.fit(np.zeros((len(train), 1)), self._data.y[train], self._data.weights_of(train))
         return self.scorer.predict(dummy, np.zeros((n_rows, 1)))
 
+    def calibrated(self, signal: np.ndarray) -> np.ndarray:
+        """Turn a signal for the held-out rows into raw outputs that suit the model's own loss."""
+        assert self.scorer.target is not None
+        target, rows = self.scorer.target, self._rows
+        own = replace(target, targets=target.targets[rows])
+        return own.fitted(signal, self._data.weights_of(rows)) @ target.mixing
+
     def __call__(self, predictions: np.ndarray, part: np.ndarray | slice = slice(None)) -> float:
         rows = self._rows[part]
-        return self.scorer.score(self._data.y[rows], predictions[part], self._data.weights_of(rows))
+        return self.scorer.score(self._truth[rows], predictions[part], self._data.weights_of(rows))
 
     def standard_error(self, one: np.ndarray, other: np.ndarray) -> float:
         """Estimate that of the difference of two scores, by leaving out blocks of rows in turn."""

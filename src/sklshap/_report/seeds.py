@@ -1,5 +1,6 @@
 """Fit the probed estimator with several seeds, and find what the fits agree on."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from sklshap._estimators.base import ProbedBase
+from sklshap._estimators.notices import DependenceWarning
 from sklshap._estimators.stability import summarize_fits
-from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE, REDUNDANT
+from sklshap._inference.verdicts import INFORMATIVE, NEGLIGIBLE, NO_EVIDENCE, REDUNDANT, USEFUL
 from sklshap._models.cloning import fold_model
 from sklshap._tables import Table
 from sklshap._types import Params
@@ -25,27 +27,32 @@ def fit_seeds(
     yield estimator.fit(X, y, **params)
     model = fold_model(estimator.estimator, estimator.estimator_)  # A search runs only once.
     for seed in np.random.SeedSequence(estimator.seed_).generate_state(n_seeds - 1):
-        yield (
-            clone(estimator).set_params(estimator=model, random_state=int(seed)).fit(X, y, **params)
-        )
+        other = clone(estimator).set_params(estimator=model, random_state=int(seed))
+        with warnings.catch_warnings(action="ignore", category=DependenceWarning):  # Once will do.
+            other.fit(X, y, **params)
+        yield other
 
 
 def consensus(fits: list[ProbedBase]) -> pd.DataFrame:
     """Add to `summarize_fits` the verdict that the fits agree on, and counts of those that do."""
     rows = pd.concat(
         table.assign(
-            with_evidence=table["verdict"].isin([INFORMATIVE, REDUNDANT]),
+            with_evidence=table["verdict"].isin(USEFUL),
+            negligible=table["verdict"] == NEGLIGIBLE,
             above_noise=table["importance"] > table["importance"][table["kind"] == "noise"].max(),
         )
         for table in (fit.summary() for fit in fits)
     )
-    counts = rows[["with_evidence", "above_noise"]].groupby(level="name").sum()
+    counts = rows[["with_evidence", "negligible", "above_noise"]].groupby(level="name").sum()
     table = summarize_fits(fits).join(counts.add_prefix("seeds_"))
     supported = table["seeds_with_evidence"] >= SUPPORT * len(fits)
+    real = table["seeds_with_evidence"] + table.pop("seeds_negligible") >= SUPPORT * len(fits)
     adds_its_own = (
         2 * (len(fits) * table["informative_frequency"]).round() >= table["seeds_with_evidence"]
     )
-    table["verdict"] = np.select([~supported, adds_its_own], [NO_EVIDENCE, INFORMATIVE], REDUNDANT)
+    table["verdict"] = np.select(
+        [~real, ~supported, adds_its_own], [NO_EVIDENCE, NEGLIGIBLE, INFORMATIVE], REDUNDANT
+    )
     echoes = rows["echoes"].dropna().groupby(level="name").agg(lambda names: names.mode().iloc[0])
     table["echoes"] = echoes.reindex(table.index).where(table["verdict"] == REDUNDANT)
     return table
@@ -53,7 +60,7 @@ def consensus(fits: list[ProbedBase]) -> pd.DataFrame:
 
 def supported_features(table: pd.DataFrame) -> list[str]:
     """List the features of a consensus that have evidence, the most important first."""
-    return table.index[(table["kind"] == "feature") & (table["verdict"] != NO_EVIDENCE)].tolist()
+    return table.index[(table["kind"] == "feature") & table["verdict"].isin(USEFUL)].tolist()
 
 
 def leading_features(table: pd.DataFrame, count: int = 5) -> list[str]:

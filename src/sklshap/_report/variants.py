@@ -15,7 +15,7 @@ from sklshap._models.cloning import fold_model, seed_model
 from sklshap._models.fit_params import route
 from sklshap._models.refits import Refit, run_refits
 from sklshap._models.removal import hold_constant, without_columns
-from sklshap._models.scoring import skill_scorer
+from sklshap._models.scoring import loss_scorer, skill_scorer
 from sklshap._models.splits import limit_explained, make_splits
 from sklshap._models.training import Training
 from sklshap._probing.budget import plan_fit
@@ -73,11 +73,14 @@ class Refitter:
         automatic = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
         self.plan, _ = plan_fit(fitted.estimator_, data.X, data.weights, 0, rng, **automatic)
 
-        splits = make_splits(self.model, data.X, data.y, data.groups, fitted.cv, self.seed)
+        splits = make_splits(
+            self.model, data.X, data.y, data.groups, fitted.cv, self.seed, data.structure
+        )
         splits = _enough_folds(splits, fitted.evidence_.max())
-        self.splits = limit_explained(splits, MAX_SCORED, data.weights, rng)
+        self.splits = limit_explained(splits, MAX_SCORED, data.weights, rng, data.queries)
         rows = np.concatenate([test for _, test in self.splits])
-        self.scorer = skill_scorer(self.model, data.y, metric)
+        own = loss_scorer(fitted.estimator_, data) if metric is None else None
+        self.scorer = own or skill_scorer(self.model, data.y, metric)
         self.score = PooledScore(self.scorer, data, rows, rng)
         n_explained = np.clip(self.plan.explain_size // 5, 200, MAX_EXPLAINED)
         share = min(1, n_explained / len(rows))
@@ -120,19 +123,19 @@ class Refitter:
             for train, test in self.splits
         ]
 
-    def predictions_of(self, other: Model, X: Table, max_rows: int) -> np.ndarray:
+    def predictions_of(self, other: Model, X: Table, y: np.ndarray, max_rows: int) -> np.ndarray:
         """Return the held-out predictions of another model that takes ``sample_weight``."""
         params, refits = {"sample_weight": self.data.weights}, []
         for train, test in self.splits:
             train = self._training_rows(train, (0, min(1, max_rows / len(train))))
             use = partial(self.scorer.predict, X=take_rows(X, test))
-            refits.append(Refit(other, X, self.data.y, params, train, use))
+            refits.append(Refit(other, X, y, params, train, use))
         return np.concatenate(list(run_refits(refits, self.n_jobs)))
 
     def _shuffle(self, rng: np.random.Generator) -> np.ndarray:
         """Give each row a place in [0, 1): a group stays together, else classes spread evenly."""
-        if self.data.groups is not None:
-            group = pd.factorize(self.data.groups)[0]
+        if self.data.structure.units is not None:
+            group = pd.factorize(self.data.structure.units)[0]
             return rng.permutation(group.max() + 1)[group] / (group.max() + 1)
         by_class = pd.Series(rng.random(len(self.data.y))).groupby(self._classes()[:, 0])
         return ((by_class.rank() - 0.5) / by_class.transform("size")).to_numpy()

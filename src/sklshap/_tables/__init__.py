@@ -19,6 +19,7 @@ from sklshap._tables.columns import (
     take_columns,
     to_pandas,
 )
+from sklshap._tables.finder import ColumnFinder
 from sklshap._tables.kinds import (
     Table,
     align_columns,

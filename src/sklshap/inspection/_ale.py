@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from sklshap._tables import Table, as_numbers, as_table, get_column, take_rows
+from sklshap._tables import ColumnFinder, Table, as_numbers, as_table, get_column, take_rows
 from sklshap._types import Columns, Model, Seed
 from sklshap.inspection import _grid
-from sklshap.inspection._inputs import ColumnFinder, find_categorical, limit_rows, read_weights
+from sklshap.inspection._inputs import find_categorical, limit_rows, read_weights
 from sklshap.inspection._results import FeatureEffect
 from sklshap.inspection._what_if import WhatIf
 

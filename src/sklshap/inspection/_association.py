@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_scalar
 
 from sklshap._tables import (
+    ColumnFinder,
     Table,
     as_table,
     associations,
@@ -17,7 +18,7 @@ from sklshap._tables import (
     take_rows,
 )
 from sklshap._types import Columns, Seed
-from sklshap.inspection._inputs import ColumnFinder, find_categorical, limit_rows
+from sklshap.inspection._inputs import find_categorical, limit_rows
 
 MAX_FEATURES = 5000
 

@@ -14,10 +14,9 @@ from sklshap._models.refits import Refit
 from sklshap._models.scoring import Scorer
 from sklshap._models.splits import limit_explained, make_splits
 from sklshap._models.training import Training, check_model
-from sklshap._tables import Table, feature_names
+from sklshap._tables import ColumnFinder, Table, feature_names
 from sklshap._types import Columns, CrossValidator, Model, Split
 from sklshap.inspection._association import correlated_groups
-from sklshap.inspection._inputs import ColumnFinder
 from sklshap.inspection._results import ErrorIncrease
 
 

@@ -72,4 +72,13 @@ def _forest(refitter: Refitter) -> np.ndarray:
         max_features=min(0.6, 12 / X.shape[1]),
         random_state=refitter.seed,
     )
-    return refitter.predictions_of(forest, X.clip(-1e30, 1e30), FOREST_ROWS)  # It uses float32.
+    X, target = X.clip(-1e30, 1e30), refitter.scorer.target  # It uses float32.
+    if target is None:
+        return refitter.predictions_of(forest, X, refitter.data.y, FOREST_ROWS)
+    # In any other loss, the forest learns one Newton step from the best constant.
+    loss = target.loss()
+    constant = target.fitted(np.zeros((len(X), len(target.mixing))), None)
+    steps = loss.residuals(constant) / (loss.curvature(constant).mean(axis=0) + 1e-300)
+    return refitter.score.calibrated(
+        refitter.predictions_of(forest, X, steps.squeeze(), FOREST_ROWS)
+    )

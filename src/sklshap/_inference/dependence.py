@@ -1,0 +1,141 @@
+"""Find rows that depend on each other: repeats, and likeness between neighbours."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from sklshap._inference.observations import column_batches
+from sklshap._inference.shapes import smooth_basis, winsorize
+from sklshap._tables import Table, categorical_mask, numeric_view, take_columns
+
+_EXCESS_PAIRS = 20
+"""How many times as many equal pairs as chance gives show that rows were repeated."""
+_MIN_PATTERNS = 20
+"""A row that fills more than one such part of the table is a common value, not a repeat."""
+_FALSE_ALARMS = 1e-3
+_MIN_STRETCHES = 40
+_MAX_SPARSE_COLUMNS = 256
+
+
+def find_repeats(X: Table, y: np.ndarray) -> np.ndarray | None:
+    """Give each row the position of its first occurrence, if rows repeat beyond chance.
+
+    ``y`` is a matrix of numbers. Rows are compared on ``X`` alone where that suffices.
+    """
+    n_rows, hashes = len(y), _row_hashes(X)
+    if len(pd.unique(hashes)) == n_rows:
+        return None
+    chance = _chance_of_equal_rows(X)
+    with_target = pd.util.hash_array(hashes) + _hash(y)
+    for keys, share in ((hashes, chance), (with_target, chance * _chance_of_equal_rows(y))):
+        _, first, codes, counts = np.unique(keys, True, True, True)
+        is_repeat = counts <= n_rows / _MIN_PATTERNS
+        if counts[is_repeat] @ (counts[is_repeat] - 1) > _EXCESS_PAIRS * share * n_rows**2:
+            return np.where(is_repeat[codes], first[codes], np.arange(n_rows))
+    return None
+
+
+def _blocks(X: Table) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the positions and the cells of a few columns at a time."""
+    for batch in column_batches(np.arange(X.shape[1]), X.shape[0]):
+        yield batch, numeric_view(take_columns(X, batch))
+
+
+def _without_identifiers(cells: np.ndarray) -> np.ndarray:
+    """Drop the whole numbers and labels that differ on every row, as a row number does."""
+    whole = np.flatnonzero((cells[:50] == cells[:50].round()).all(axis=0))
+    return np.delete(cells, [j for j in whole if pd.Index(cells[:, j]).is_unique], axis=1)
+
+
+def _hash(cells: np.ndarray, seed: int = 0) -> np.ndarray:
+    hashes = pd.util.hash_array((cells + 0.0).ravel()).reshape(cells.shape)  # -0.0 is 0.0.
+    factors = np.random.default_rng(seed).integers(2**63, size=cells.shape[1], dtype=np.uint64)
+    return hashes @ (2 * factors + 1)
+
+
+def _row_hashes(X: Table) -> np.ndarray:
+    if sparse.issparse(X):
+        return _hash(X.sorted_indices() @ np.random.default_rng(0).random((X.shape[1], 1)))
+    hashes = np.zeros(X.shape[0], dtype=np.uint64)
+    for batch, cells in _blocks(X):
+        hashes += _hash(_without_identifiers(cells), batch[0])
+        if batch[0] == 0 and len(pd.unique(hashes)) == len(hashes):
+            break
+    return hashes
+
+
+def _chance_of_equal_rows(X: Table) -> float:
+    """Return the chance that two rows are equal if the columns are independent."""
+    if sparse.issparse(X):
+        filled = np.bincount(X.indices, minlength=X.shape[1]) / X.shape[0]
+        same_value = _chance_of_equal_rows(X.data[:, None]) if X.nnz else 1
+        return np.prod((1 - filled) ** 2 + same_value * filled**2)
+    columns = (column for _, cells in _blocks(X) for column in _without_identifiers(cells).T)
+    shares = (np.bincount(pd.factorize(column)[0] + 1) / len(column) for column in columns)
+    return np.prod([share @ share for share in shares])
+
+
+def is_sorted(values: np.ndarray, categorical: bool) -> bool:
+    """Tell whether a column is in order or, for categories, has one run of each."""
+    steps = np.diff(values[~np.isnan(values)])
+    if categorical:
+        return 0 < int(np.count_nonzero(steps)) == len(pd.unique(values)) - 1 < len(values) / 2
+    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def find_serial_columns(X: Table, target: np.ndarray) -> np.ndarray:
+    """Return the columns in which neighbouring rows are alike, more than sorting explains.
+
+    Sorting independent rows by the target or by a column makes related columns alike too. So the
+    curve in that key is taken out first.
+    """
+    columns = np.arange(X.shape[1])
+    if sparse.issparse(X):
+        filled = np.bincount(X.indices, minlength=X.shape[1])
+        X = take_columns(X, columns := np.argsort(-filled, kind="stable")[:_MAX_SPARSE_COLUMNS])
+    if X.shape[0] < _MIN_STRETCHES:
+        return columns[:0]
+    bar = -special.ndtri(_FALSE_ALARMS / (X.shape[1] * np.log(X.shape[0]) / np.log(4)))
+    alike = np.flatnonzero(np.concatenate([_likeness(cells) > bar for _, cells in _blocks(X)]))
+    if not len(alike):
+        return alike
+    X = take_columns(X, alike)
+    kinds, keys = categorical_mask(X), dict[int, np.ndarray]()
+    for batch, cells in _blocks(X):
+        keys |= {j: own for j, own in zip(batch, cells.T, strict=True) if is_sorted(own, kinds[j])}
+    is_serial = ~np.isin(np.arange(len(alike)), list(keys))
+    if is_sorted(target, False) or is_sorted(target, True):
+        basis = smooth_basis(target, False)
+    elif keys:
+        finest = max(keys, key=lambda j: len(pd.unique(keys[j])))
+        basis = smooth_basis(keys[finest], kinds[finest])
+    else:
+        return columns[alike]
+    inverse = np.linalg.pinv(basis @ basis.T)
+    for batch, cells in _blocks(X):
+        cells = _filled(cells)
+        left = cells - basis.T @ (inverse @ (basis @ cells))
+        # A column that the key fixes describes its groups of rows, which are then the units.
+        is_fixed = np.square(left).sum(axis=0) < 1e-9 * np.square(cells).sum(axis=0)
+        is_serial[batch] &= is_fixed | (_likeness(left) > bar)
+    return columns[alike[is_serial]]
+
+
+def _filled(cells: np.ndarray) -> np.ndarray:
+    """Center the columns, and put zero for what is missing."""
+    finite = np.isfinite(cells)
+    cells = np.where(finite, cells, 0)
+    return (cells - cells.sum(axis=0) / np.maximum(finite.sum(axis=0), 1)) * finite
+
+
+def _likeness(cells: np.ndarray) -> np.ndarray:
+    """Return the largest z-score of a lag-one correlation, over means of 1, 4, 16, ... rows."""
+    series, best = winsorize(np.ascontiguousarray(_filled(cells).T), axis=1), 0.0
+    while series.shape[1] >= _MIN_STRETCHES:
+        products = series[:, 1:] * series[:, :-1]
+        # Scaled by its own terms, so that two rare values which happen to meet prove nothing.
+        best = np.maximum(best, products.sum(axis=1) / (np.linalg.norm(products, axis=1) + 1e-300))
+        series = series[:, : series.shape[1] // 4 * 4].reshape(len(series), -1, 4) @ np.ones(4)
+    return np.asarray(best)

@@ -1,0 +1,75 @@
+"""Functions of a column that owe nothing to the target."""
+
+import numpy as np
+from scipy import stats
+from scipy.interpolate import BSpline
+
+from sklshap._inference.observations import Observations
+
+_MAX_KNOTS, _ROWS_PER_KNOT = 8, 50
+MAX_LEVELS = 24
+
+
+def winsorize(values: np.ndarray, axis: int) -> np.ndarray:
+    """Center, and pull outliers in to three standard deviations so that few cannot drown many."""
+    values = values - values.mean(axis, keepdims=True)
+    for _ in range(2):
+        bound = 3 * np.sqrt(np.square(values).mean(axis, keepdims=True))
+        np.clip(values, -bound, bound, out=values)
+        values -= values.mean(axis, keepdims=True)
+    return values
+
+
+def line_and_parabola(seen: Observations, columns: np.ndarray) -> np.ndarray:
+    """Return a line in each column and a parabola in its ranks: ``(2, columns, rows)``.
+
+    They are orthonormal, or zero where the column has no such shape.
+    """
+    cells = np.nan_to_num(np.ascontiguousarray(seen.cells[:, columns].T))
+    # The codes of more than two categories have no order.
+    between = (cells > cells.min(axis=1)[:, None]) & (cells < cells.max(axis=1)[:, None])
+    cells[seen.categorical[columns] & between.any(axis=1)] = 0
+    weights = seen.weights / len(seen.weights)
+
+    def unit(shapes: np.ndarray) -> np.ndarray:
+        shapes = shapes - (shapes @ weights)[:, None]
+        spreads = np.sqrt(shapes**2 @ weights)
+        return shapes / np.where(spreads > 1e-6, spreads, np.inf)[:, None]
+
+    line = unit(winsorize(cells.astype(float), axis=1))
+    square = (stats.rankdata(cells, axis=1).astype(float) / len(weights) - 0.5) ** 2
+    return np.stack([line, unit(square - line * ((square * line) @ weights)[:, None])])
+
+
+def smooth_basis(cells: np.ndarray, categorical: bool) -> np.ndarray:
+    """Return functions of one column, ``(functions, rows)``: its levels, or a linear spline."""
+    missing = np.isnan(cells)
+    levels, codes, counts = np.unique(cells[~missing], return_inverse=True, return_counts=True)
+    n_knots = int(np.clip(len(cells) // _ROWS_PER_KNOT, 3, _MAX_KNOTS))
+    if categorical or len(levels) <= 3 * n_knots:
+        by_frequency = np.argsort(-counts, kind="stable").argsort()
+        functions = by_frequency[codes] == np.arange(min(len(levels), MAX_LEVELS))[:, None]
+    else:
+        knots = levels[np.linspace(0, len(levels) - 1, n_knots).astype(int)].astype(float)
+        spline = BSpline(np.r_[knots[0], knots, knots[-1]], np.eye(n_knots), 1)
+        functions = spline(cells[~missing]).T
+    basis = np.zeros((len(functions) + missing.any(), len(cells)))
+    basis[: len(functions), ~missing], basis[len(functions) :] = functions, missing
+    return basis
+
+
+def is_straight(seen: Observations, column: int, effect: np.ndarray) -> bool:
+    """Tell whether each fold's model is linear in a column that it uses."""
+    cells, total, linear = np.nan_to_num(seen.cells[:, column]).astype(float), 0.0, 0.0
+    for rows in seen.held_out.folds():
+        x, y = cells[rows] - cells[rows].mean(), effect[rows] - effect[rows].mean(axis=0)
+        total, linear = total + np.vdot(y, y), linear + np.sum((x @ y) ** 2) / (x @ x or 1)
+    return linear > 0.9999 * total
+
+
+def model_basis(seen: Observations, column: int, straight: bool) -> np.ndarray:
+    """Return the functions of a column that the model could fit: only a line, if it is linear."""
+    cells = seen.cells[:, column]
+    if straight:
+        return np.nan_to_num(cells[None]).astype(float)
+    return smooth_basis(cells, seen.categorical[column])

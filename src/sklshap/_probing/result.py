@@ -1,0 +1,29 @@
+"""What a fit leaves behind."""
+
+from dataclasses import dataclass, field
+
+from sklshap._inference.evidence import Evidence
+from sklshap._inference.observations import Observations
+from sklshap._inference.verdicts import Judgement, judge
+from sklshap._probing.columns import Probes
+from sklshap._probing.probe_fit import ProbeScores
+from sklshap._tables import Table
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """The outcome of one fit, from which verdicts at any setting follow without another."""
+
+    seed: int
+    background: Table
+    algorithm: str
+    probes: Probes
+    probe_scores: ProbeScores
+    observations: Observations
+    evidence: Evidence
+    judgements: dict[tuple[float, float], Judgement] = field(default_factory=dict)
+
+    def judgement(self, fdr: float, min_increase: float) -> Judgement:
+        if (key := (fdr, min_increase)) not in self.judgements:
+            self.judgements[key] = judge(self.observations, self.evidence, *key)
+        return self.judgements[key]
