@@ -38,6 +38,7 @@ TUNING = {
     "Hitters": Source("ISLR", "Hitters", "Salary", "forest"),
     "OJ": Source("ISLR", "OJ", "Purchase"),
     "Guns": Source("AER", "Guns", "violent", drop="murder|robbery"),
+    "Fatalities": Source("AER", "Fatalities", "beertax", drop="state"),
     "Titanic": Source("carData", "TitanicSurvival", "survived"),
 }
 HELD_BACK = {
@@ -52,6 +53,7 @@ HELD_BACK = {
     "Caravan": Source("ISLR", "Caravan", "Purchase", "linear"),
     "HMDA": Source("AER", "HMDA", "deny", "forest"),
     "PSID": Source("AER", "PSID7682", "wage", drop="id"),
+    "Cigar": Source("Ecdat", "Cigar", "sales"),
     "diamonds": Source("ggplot2", "diamonds", "price"),
 }
 TABLES = TUNING | HELD_BACK

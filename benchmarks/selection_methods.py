@@ -131,7 +131,7 @@ def cfi(problem, model, seed):
 
     selector = CFICV(model, cv=KFold(5), random_state=seed)
     selector.fit_importance(problem.X.to_numpy(), problem.y)
-    return {"CFI": problem.X.columns[selector.fdr_selection(fdr=0.1)]}
+    return {"CFI": problem.X.columns[selector.fdr_selection(fdr=0.1) == 1]}
 
 
 PEERS = (grootcv, powershap, boruta, feature_engine, ipss, cfi)

@@ -14,7 +14,6 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold, StratifiedKFold, TimeSeriesSplit, cross_val_score
 
 from sklshap import DependenceWarning, ShapImportanceTransformer
-from sklshap.inspection import association_matrix
 
 N_PLANTED, N_SEEDS, MAX_REFITTED = 10, 4, 35
 RULES = ("evidence", "minimal")
@@ -37,15 +36,13 @@ def scorer(model, y):
 
 
 def plant(X, seed):
-    """Add real columns that are shuffled, or rolled down the rows so that they keep any drift."""
+    """Add real columns that are shuffled: row by row, or in ten pieces that keep any drift."""
     rng, n_rows, planted = np.random.default_rng(seed), len(X), {}
     for i, source in enumerate(rng.choice(X.columns, N_PLANTED)):
-        rolled = np.roll(np.arange(n_rows), rng.integers(n_rows // 5, 4 * n_rows // 5))
-        planted[f"null_{i}"] = X[source].array[rolled if i % 2 else rng.permutation(n_rows)]
-    table = X.assign(**planted)
-    # Rolling a column with a period, such as a weekday, only relabels it.
-    twins = association_matrix(table, list(planted))[X.columns].max(axis=1) > 0.9
-    return table.drop(columns=twins.index[twins])
+        pieces = np.split(np.arange(n_rows), np.sort(rng.choice(n_rows, 9, replace=False)))
+        mixed = np.concatenate([pieces[k] for k in rng.permutation(10)])
+        planted[f"null_{i}"] = X[source].array[mixed if i % 2 else rng.permutation(n_rows)]
+    return X.assign(**planted)
 
 
 def nulls(name):

@@ -243,6 +243,12 @@ def _large(n_rows):
     return build
 
 
+def related_nulls(rng):
+    """5 of 35 columns; the nulls are correlated 0.85 with their neighbours, and nothing else."""
+    X = np.c_[rng.normal(size=(1000, 5)), _neighbours_correlated(rng, 1000, 30, 0.85)]
+    return Problem(X, _noisy(_five_effects(X), rng), range(5))
+
+
 def _without_signal(build):
     """The same columns and the same kind of target, drawn apart."""
 
@@ -268,6 +274,7 @@ SCENARIOS = {
     **{f"null_{build.__name__}": _without_signal(build) for build in _OTHER_TASKS},
     **{build.__name__: build for build in (bumps, masked, *_DEPENDENT_ROWS, *_OTHER_LOSSES)},
     **{build.__name__: build for build in map(_large, (20_000, 200_000))},
+    "related_nulls": related_nulls,
 }
 
 

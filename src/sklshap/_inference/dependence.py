@@ -85,22 +85,22 @@ def is_sorted(values: np.ndarray, categorical: bool) -> bool:
     return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
 
 
-def find_serial_columns(X: Table, target: np.ndarray) -> np.ndarray:
+def find_serial_columns(X: Table, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns in which neighbouring rows are alike, more than sorting explains.
 
     Sorting independent rows by the target or by a column makes related columns alike too. So the
-    curve in that key is taken out first.
+    curve in that key is taken out first. Also return the categorical keys.
     """
     columns = np.arange(X.shape[1])
     if sparse.issparse(X):
         filled = np.bincount(X.indices, minlength=X.shape[1])
         X = take_columns(X, columns := np.argsort(-filled, kind="stable")[:_MAX_SPARSE_COLUMNS])
     if X.shape[0] < _MIN_STRETCHES:
-        return columns[:0]
+        return columns[:0], columns[:0]
     bar = -special.ndtri(_FALSE_ALARMS / (X.shape[1] * np.log(X.shape[0]) / np.log(4)))
     alike = np.flatnonzero(np.concatenate([_likeness(cells) > bar for _, cells in _blocks(X)]))
     if not len(alike):
-        return alike
+        return alike, alike
     X = take_columns(X, alike)
     kinds, keys = categorical_mask(X), dict[int, np.ndarray]()
     for batch, cells in _blocks(X):
@@ -112,7 +112,7 @@ def find_serial_columns(X: Table, target: np.ndarray) -> np.ndarray:
         finest = max(keys, key=lambda j: len(pd.unique(keys[j])))
         basis = smooth_basis(keys[finest], kinds[finest])
     else:
-        return columns[alike]
+        return columns[alike], alike[:0]
     inverse = np.linalg.pinv(basis @ basis.T)
     for batch, cells in _blocks(X):
         cells = _filled(cells)
@@ -120,7 +120,7 @@ def find_serial_columns(X: Table, target: np.ndarray) -> np.ndarray:
         # A column that the key fixes describes its groups of rows, which are then the units.
         is_fixed = np.square(left).sum(axis=0) < 1e-9 * np.square(cells).sum(axis=0)
         is_serial[batch] &= is_fixed | (_likeness(left) > bar)
-    return columns[alike[is_serial]]
+    return columns[alike[is_serial]], columns[alike[[j for j in keys if kinds[j]]]]
 
 
 def _filled(cells: np.ndarray) -> np.ndarray:

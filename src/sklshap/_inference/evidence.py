@@ -6,6 +6,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import special, stats
 
 from sklshap._inference.observations import Observations
@@ -49,8 +50,31 @@ def measure_evidence(seen: Observations) -> Evidence:
         increase[columns] = seen.loss.increase(loss, np.maximum(seen.loss.mean(without), no_trend))
         residuals = test.residuals(seen.loss.residuals(without))
         z[columns] = _combine(seen, test, own, effects, residuals, errors)
-    z = _retest(seen, shapes, z)
-    return Evidence(z, stats.false_discovery_control(special.ndtr(-z)), increase, increase)
+    clear = np.flatnonzero(z > _CLEAR)
+    clear = clear[np.argsort(-z[clear], kind="stable")]
+    closeness = seen.closeness(clear) if len(clear) else np.zeros((0, seen.n_columns))
+    stands_for = _twin_sets(seen, clear, closeness)
+    z = _retest(seen, shapes, clear, closeness, stands_for)
+    # A set of twins is one discovery, or copies of one column would lower the bar for the rest.
+    pvalues = np.where(stands_for == np.arange(len(z)), special.ndtr(-z), 1)
+    qvalues = stats.false_discovery_control(pvalues)
+    return Evidence(z[stands_for], qvalues[stands_for], increase, increase)
+
+
+def _twin_sets(seen: Observations, clear: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+    """Give each column the strongest clear column that is its twin, or else itself."""
+    stands_for = np.full(seen.n_columns, -1)
+    for column, row in zip(clear, closeness, strict=True):
+        if stands_for[column] < 0:
+            twins = np.flatnonzero((row >= TWIN) & (stands_for < 0))
+            # Many categories predict a few that they are nested in, but not the other way round.
+            counts = np.array([len(pd.unique(seen.cells[:, j])) for j in twins])
+            ratios = counts / counts[twins == column]
+            nested = (seen.categorical[twins] | seen.categorical[column]) & (
+                abs(np.log2(ratios)) > 1
+            )
+            stands_for[twins[~nested]] = column
+    return np.where(stands_for < 0, np.arange(seen.n_columns), stands_for)
 
 
 class _Shapes:
@@ -69,32 +93,34 @@ class _Shapes:
         return np.stack([self._known[j] for j in columns.tolist()], axis=1)[..., None]
 
 
-def _retest(seen: Observations, shapes: _Shapes, first: np.ndarray) -> np.ndarray:
-    """Test again with only the clear columns in the prediction, and their misfit corrected."""
-    clear = np.flatnonzero(first > _CLEAR)
-    clear = clear[np.argsort(-first[clear], kind="stable")]
-    closeness = seen.closeness(clear) if len(clear) else np.zeros((0, seen.n_columns))
-    twins = closeness >= TWIN
-    gain, eta = seen.predict(seen.total_effect(clear))
+def _retest(
+    seen: Observations,
+    shapes: _Shapes,
+    clear: np.ndarray,
+    closeness: np.ndarray,
+    stands_for: np.ndarray,
+) -> np.ndarray:
+    """Test again with only the clear columns and their twins in the prediction."""
+    is_clear = np.isin(stands_for, clear)
+    gain, eta = seen.predict(seen.total_effect(is_clear))
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))
     errors = test.residuals(errors)
     leaders, corrections = _corrections(seen, shapes, test, errors, clear, closeness)
 
+    def unrelated(columns: np.ndarray) -> np.ndarray:
+        return np.tensordot(closeness[leaders][:, columns].T == 0, corrections, axes=1)
+
     z = np.full(seen.n_columns, -_CLEAR)
-    for in_prediction in (True, False):
-        chosen = twins.any(axis=0) if in_prediction else seen.used & ~twins.any(axis=0)
-        for columns in seen.batches(np.flatnonzero(chosen)):
-            effects, residuals = seen.effects(columns), errors[None]
-            if in_prediction:  # A column leaves it together with its twins.
-                own = twins[:, columns].any(axis=1)
-                shared = np.tensordot(twins[own][:, columns].T, seen.effects(clear[own]), axes=1)
-                effects = shared + effects * ~np.isin(columns, clear)[:, None, None]
-                residuals = test.residuals(seen.loss.residuals(eta - gain * shared))
-            unrelated = np.tensordot(closeness[leaders][:, columns].T == 0, corrections, axes=1)
-            left = errors[None] - (corrections.sum(axis=0) if in_prediction else unrelated)
-            z[columns] = _combine(
-                seen, test, shapes.of(columns), effects, residuals - unrelated, left
-            )
+    for columns in seen.batches(np.flatnonzero(seen.used & ~is_clear)):
+        left = errors - unrelated(columns)
+        z[columns] = _combine(seen, test, shapes.of(columns), seen.effects(columns), left, left)
+    set_sizes, corrected = np.bincount(stands_for), errors - corrections.sum(axis=0)
+    for columns in seen.batches(np.unique(stands_for[is_clear])):
+        effects = seen.effects(columns)
+        for i in np.flatnonzero(set_sizes[columns] > 1):
+            effects[i] = seen.total_effect(stands_for == columns[i])
+        left = test.residuals(seen.loss.residuals(eta - gain * effects)) - unrelated(columns)
+        z[columns] = _combine(seen, test, shapes.of(columns), effects, left, corrected[None])
     return z
 
 

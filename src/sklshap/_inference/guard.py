@@ -1,16 +1,16 @@
 """The accuracy guard: check a selection as a whole, and add what its predictions lack."""
 
-from functools import cache
-
 import numpy as np
 
+from sklshap._inference.imitation import ImitatedRefit
 from sklshap._inference.observations import Observations
-from sklshap._inference.redundancy import MAX_CELLS, MAX_ROWS
+from sklshap._inference.redundancy import MAX_ROWS
 from sklshap._inference.scores import ScoreTest
-from sklshap._inference.shapes import is_straight, model_basis
 
 _TOLERANCE = 0.005
 """The share of the model's gain over a constant that a selection may give up."""
+_UNLIKE_IF_ORDERED = 0.02
+"""On ordered rows, the share of the predictions' variance that a short list may change."""
 _START, _START_FROM_NOTHING, _STOP = 2.0, 4.0, 1.0
 """The z-scores of a shortfall at which columns are first added, and at which adding stops."""
 
@@ -49,60 +49,27 @@ def complete_with_effects(seen: Observations, kept: np.ndarray, z: np.ndarray) -
 
 
 def complete_with_columns(seen: Observations, kept: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Add columns of ``whole`` until the kept ones can reproduce its held-out predictions.
-
-    A refit would move the credit of the dropped columns to the kept ones. A regression of the
-    predictions on the kept columns does the same; each row is left out of its own.
-    """
+    """Add columns of ``whole`` until a refit on the kept ones would predict as well as they all do."""
     if not (whole & ~kept).any():
         return kept
     seen, kept = seen.thinned(MAX_ROWS), kept.copy()
     target = seen.total_effect(whole)
     standard = _Standard(seen, target)
-    if not standard.is_missed_by(seen.total_effect(kept), _START):
+    refit, new = ImitatedRefit(seen, np.flatnonzero(whole)), np.flatnonzero(kept)
+    # The kept columns were picked on these rows, which flatters their loss but not their likeness
+    # to the whole. And held-out runs cannot show what a column is worth within a run.
+    most_unlike = min(_TOLERANCE + refit.noise_share, _UNLIKE_IF_ORDERED if seen.ordered else 1)
+
+    def suffices(signal: np.ndarray) -> bool:
+        scale = np.vdot(signal, signal) * np.vdot(target, target)
+        is_alike = np.vdot(signal, target) ** 2 >= (1 - most_unlike) * scale
+        return bool(is_alike) and not standard.is_missed_by(signal, _STOP)
+
+    if new.size and suffices(seen.total_effect(kept)):
         return kept
-    span, new, bar = _Span(seen), np.flatnonzero(kept), _START
-    while (rest := np.flatnonzero(whole & ~kept)).size and span.extend(new):
-        missing, own = span.remainder(target), span.remainder(seen.total_effect(kept))
-        missing -= own * np.vdot(own, missing) / (np.vdot(own, own) or 1)
-        if not standard.is_missed_by(target - missing, bar):
+    while (rest := np.flatnonzero(whole & ~kept)).size and refit.extend(new):
+        if kept.any() and suffices(refit.signal()):
             return kept
-        new = rest[np.argsort(-span.gains(rest, missing), kind="stable")[: 1 + kept.sum() // 10]]
-        kept[new], bar = True, _STOP
+        new = refit.most_wanted(rest, 1 + kept.sum() // 10)
+        kept[new] = True
     return whole
-
-
-class _Span:
-    """An orthonormal basis of what the model could make of some columns."""
-
-    def __init__(self, seen: Observations) -> None:
-        self._seen, n_rows = seen, len(seen.targets)
-        self._basis = np.full((n_rows, 1), n_rows**-0.5)
-        self._is_straight = cache(lambda j: is_straight(seen, j, seen.effects(np.array([j]))[0]))
-
-    def _outside(self, values: np.ndarray) -> np.ndarray:
-        return values - self._basis @ (self._basis.T @ values)
-
-    def extend(self, columns: np.ndarray) -> bool:
-        """Add columns, and tell whether the rows still suffice for a regression."""
-        n_rows = len(self._basis)
-        for j in columns:
-            functions = self._outside(model_basis(self._seen, j, self._is_straight(j)).T)
-            axes, sizes, _ = np.linalg.svd(self._outside(functions), full_matrices=False)
-            self._basis = np.hstack([self._basis, axes[:, sizes > 1e-6 * np.sqrt(n_rows)]])
-            if self._basis.shape[1] > min(n_rows // 2, MAX_CELLS // n_rows):
-                return False
-        return True
-
-    def remainder(self, values: np.ndarray) -> np.ndarray:
-        """Return the leave-one-out residuals of a regression."""
-        return self._outside(values) / (1 - np.square(self._basis).sum(axis=1)).clip(0.01)[:, None]
-
-    def gains(self, columns: np.ndarray, missing: np.ndarray) -> np.ndarray:
-        """Estimate how much of ``missing`` each column would explain."""
-        gains = []
-        for j in columns:
-            own = self._seen.effects(np.array([j]))[0]
-            own = self._outside(model_basis(self._seen, j, True).T if self._is_straight(j) else own)
-            gains.append(np.square(own.T @ missing).sum() / (np.vdot(own, own) + 1e-300))
-        return np.array(gains)

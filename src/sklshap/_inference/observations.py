@@ -40,6 +40,8 @@ class Observations:
     """Whether neighbouring rows of the training table are alike."""
     leaky: bool = False
     """Whether a fold was trained on rows that depend on those it holds out."""
+    untested: tuple[int, ...] = ()
+    """The columns whose categories the folds hold out whole, so that no model can learn them."""
 
     @property
     def weights(self) -> np.ndarray:

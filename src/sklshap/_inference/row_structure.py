@@ -22,6 +22,8 @@ class RowStructure:
     """The rows that repeat an earlier one."""
     serial_columns: tuple[int, ...] = ()
     """The columns in which neighbouring rows are alike."""
+    run_labels: tuple[int, ...] = ()
+    """The categorical columns among such rows that have one run of each category."""
     strata: np.ndarray | None = None
     """Each row's class, if the rows are sorted by class and alike within it."""
 
@@ -57,6 +59,8 @@ def find_structure(X: Table, y: np.ndarray, groups: np.ndarray | None) -> RowStr
     if units is not None:
         first = np.unique(units)
         X, target, n_repeats = take_rows(X, first), target[first], len(units) - len(first)
-    serial = tuple(find_serial_columns(X, target).tolist())
+    serial, keys = (tuple(found.tolist()) for found in find_serial_columns(X, target))
     by_class = serial and is_sorted(target, categorical=True)
-    return RowStructure(units, n_repeats, serial, y[:, 0] if by_class else None)
+    return RowStructure(
+        units, n_repeats, serial, keys if serial else (), y[:, 0] if by_class else None
+    )

@@ -4,10 +4,12 @@ Arrays have the shape ``(tests, rows, outputs)``, or broadcast to it.
 """
 
 import numpy as np
-from scipy import fft, optimize, sparse
+from scipy import fft, ndimage, optimize, sparse
 
 from sklshap._inference.observations import Observations
 from sklshap._inference.shapes import winsorize
+
+_PEAK_WIDTH = 25
 
 
 class ScoreTest:
@@ -31,7 +33,9 @@ class ScoreTest:
             power = (terms**2 / (np.square(terms).mean(axis=0) + 1e-300)).mean(axis=1)
             # The spectrum is taken to fall with the frequency, which needs no bandwidth.
             spectrum = optimize.isotonic_regression(power, increasing=False).x
-            floor = max(spectrum[len(spectrum) // 2], 1e-12)
+            # A season that the model misses leaves a peak.
+            spectrum = np.maximum(spectrum, ndimage.uniform_filter1d(power, _PEAK_WIDTH))
+            floor = max(np.median(spectrum), 1e-12)
             self._gains = np.r_[0, np.maximum(spectrum, floor) ** -0.5][:, None]
 
     def prepare(self, values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Functions of a column that owe nothing to the target."""
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.interpolate import BSpline
 
@@ -23,12 +24,10 @@ def winsorize(values: np.ndarray, axis: int) -> np.ndarray:
 def line_and_parabola(seen: Observations, columns: np.ndarray) -> np.ndarray:
     """Return a line in each column and a parabola in its ranks: ``(2, columns, rows)``.
 
-    They are orthonormal, or zero where the column has no such shape.
+    Categories have no order, so theirs are the flags of the two commonest. The two are
+    orthonormal, or zero where the column has too few values.
     """
     cells = np.nan_to_num(np.ascontiguousarray(seen.cells[:, columns].T))
-    # The codes of more than two categories have no order.
-    between = (cells > cells.min(axis=1)[:, None]) & (cells < cells.max(axis=1)[:, None])
-    cells[seen.categorical[columns] & between.any(axis=1)] = 0
     weights = seen.weights / len(seen.weights)
 
     def unit(shapes: np.ndarray) -> np.ndarray:
@@ -36,8 +35,13 @@ def line_and_parabola(seen: Observations, columns: np.ndarray) -> np.ndarray:
         spreads = np.sqrt(shapes**2 @ weights)
         return shapes / np.where(spreads > 1e-6, spreads, np.inf)[:, None]
 
-    line = unit(winsorize(cells.astype(float), axis=1))
+    line = winsorize(cells.astype(float), axis=1)
     square = (stats.rankdata(cells, axis=1).astype(float) / len(weights) - 0.5) ** 2
+    for i in np.flatnonzero(seen.categorical[columns]):
+        codes = pd.factorize(cells[i])[0]
+        commonest = np.argsort(-np.bincount(codes, minlength=2), kind="stable")
+        line[i], square[i] = codes == commonest[:2, None]
+    line = unit(line)
     return np.stack([line, unit(square - line * ((square * line) @ weights)[:, None])])
 
 

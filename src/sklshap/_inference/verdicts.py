@@ -38,7 +38,8 @@ def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: floa
     else:
         guarded = complete_with_effects(seen, useful, evidence.z)
         minimal = complete_with_columns(seen, useful & ~is_echo, guarded)
-        is_echo &= ~minimal
+        untested = seen.used & np.isin(np.arange(seen.n_columns), seen.untested)
+        guarded, minimal = guarded | untested, minimal | untested
     verdicts = np.select(
         [~passes, small, is_echo], [NO_EVIDENCE, NEGLIGIBLE, REDUNDANT], INFORMATIVE
     )

@@ -38,6 +38,7 @@ def observe(
             f"The offsets have {offsets.shape[1]} values for each row, but the model has "
             f"{held_out.outputs.shape[1]} outputs."
         )
+    leaky = structure.leaks(splits, n_rows)
     explained = np.bincount(rows, minlength=n_rows) > 0
     return Observations(
         held_out,
@@ -50,7 +51,8 @@ def observe(
         clusters=_clusters(rows, structure, n_rows),
         reuse=float(np.mean([explained[train].mean() for train, _ in splits])),
         ordered=bool(structure.serial_columns),
-        leaky=structure.leaks(splits, n_rows),
+        leaky=leaky,
+        untested=() if leaky else structure.run_labels,
     )
 
 
