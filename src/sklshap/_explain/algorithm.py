@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import beta
 
 from sklshap._tables import Table
+from sklshap._types import Weights
 
 SHAPLEY_WEIGHTS = np.vstack([np.zeros(64), beta(np.arange(1, 64)[:, None], np.arange(1, 65))])
 """``w(s, t) = (s - 1)! t! / (s + t)!`` at ``[s, t]``, and zero for ``s = 0``."""
@@ -28,7 +29,10 @@ def mean_absolute(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 class Solver(Protocol):
-    """One algorithm, bound to a model and a background."""
+    """One algorithm, bound to a model."""
 
-    def attribute(self, X: Table) -> Attribution:
-        """Explain rows of the background's kind and column order."""
+    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
+        """Explain rows against a background of their kind and column order.
+
+        ``shares`` are the background's weights, which add up to one; None if all are equal.
+        """

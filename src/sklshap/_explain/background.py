@@ -1,14 +1,21 @@
-"""Choose background rows, and move them in and out of shap's masker."""
+"""Choose background rows, and move them in and out of shap's containers."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sklshap._tables import (
     Table,
+    align_columns,
+    as_table,
+    cast_like,
     categorical_mask,
+    column_names,
+    convert_like,
+    copy_table,
     is_frame,
     numeric_view,
     take_columns,
@@ -16,6 +23,9 @@ from sklshap._tables import (
     to_pandas,
 )
 from sklshap._types import Weights
+
+if TYPE_CHECKING:
+    import shap
 
 _MAX_POOL = 16_384
 _POOL_CELLS = 2**20
@@ -62,33 +72,82 @@ def draw_background(X: Table, size: int, weights: Weights, seed: int) -> Table:
     return take_rows(X, choose_background(X, size, weights, np.random.default_rng(seed)))
 
 
-def make_masker(rows: Table) -> Any:
-    """Wrap all of ``rows`` in a `shap.maskers.Independent`, which by default keeps only 100."""
+def make_masker(rows: Table, weights: Weights = None) -> "shap.maskers.Independent":
+    """Wrap all of ``rows`` in a masker, which by default keeps only 100."""
     import shap
 
     data = to_pandas(rows) if is_frame(rows) else rows
     masker = shap.maskers.Independent(data, max_samples=rows.shape[0])
-    masker.typed_rows = rows  # The masker itself keeps one array, and so loses a frame's dtypes.
+    # The masker itself keeps one array, and so has no place for dtypes or weights.
+    masker.typed_rows, masker.row_weights = rows, weights
     return masker
 
 
-def is_masker(background: Table) -> bool:
+def is_masker(background: object) -> bool:
     """Tell a shap masker from rows, without importing shap."""
     return any(base.__module__.startswith("shap.maskers") for base in type(background).__mro__)
 
 
-def rows_of_masker(masker: Any) -> tuple[Table, bool]:
-    """Return a masker's rows, and whether their dtypes had to be guessed."""
+class Background(NamedTuple):
+    """A private copy of the rows that a user gave, in whatever container."""
+
+    rows: Table
+    shares: Weights
+    """Weights that add up to one, or None if all are equal."""
+    is_typed: bool
+    """False for a frame whose dtypes had to be guessed."""
+
+
+def read_background(background: Table, weights: ArrayLike | None = None) -> Background:
+    """Take rows, a `shap.maskers.Independent` or the result of `shap.kmeans`."""
+    rows, own_weights, names = _unpack(background)
+    if weights is not None and own_weights is not None:
+        raise ValueError("This background brings its own weights; leave background_weights out.")
+    if names is not None:
+        frame = pd.DataFrame(rows, columns=names).infer_objects()
+        rows = frame.astype({name: "category" for name in frame if frame[name].dtype.kind == "O"})
+    rows = copy_table(as_table(rows, "background"))
+    shares = _shares(own_weights if weights is None else weights, rows.shape[0])
+    return Background(rows, shares, names is None)
+
+
+def background_like(background: Table, template: Table) -> tuple[Table, Weights]:
+    """Return any background's rows in the kind and column order of ``template``, and its shares.
+
+    A column takes the template's dtype unless that would change a cell. An array is in the
+    template's order, and stays dense or sparse as it is: a model may tell zero from absent.
+    """
+    rows, shares, _ = read_background(background)
+    rows = align_columns(rows, column_names(template), template.shape[1], "background")
+    return cast_like(convert_like(rows, template), template), shares
+
+
+def _unpack(background: Any) -> tuple[Table, Weights, pd.Index | None]:
+    """Return the rows, their weights, and the names of a frame that shap made an array of."""
+    if not any(base.__module__.startswith("shap.") for base in type(background).__mro__):
+        return background, None, None
     import shap
 
-    if not isinstance(masker, shap.maskers.Independent):
-        raise TypeError(
-            f"background must be rows or a shap.maskers.Independent, not {type(masker).__name__}."
+    if hasattr(background, "typed_rows"):
+        return background.typed_rows, getattr(background, "row_weights", None), None
+    if isinstance(background, shap.maskers.Independent):
+        return background.data, None, getattr(background, "feature_names", None)
+    if type(background).__name__ == "DenseData":  # For an array, the names are a list of numbers.
+        names = background.group_names
+        return background.data, background.weights, names if isinstance(names, pd.Index) else None
+    raise TypeError(
+        "background must be rows, a shap.maskers.Independent or the result of shap.kmeans, not "
+        f"{type(background).__name__}."
+    )
+
+
+def _shares(weights: ArrayLike | None, n_rows: int) -> Weights:
+    if weights is None:
+        return None
+    sizes = np.asarray(weights, dtype=float)
+    if sizes.shape != (n_rows,) or not (np.isfinite(sizes) & (sizes >= 0)).all() or not sizes.any():
+        raise ValueError(
+            f"background_weights must hold a finite, non-negative number for each of the {n_rows} "
+            "background rows, and not only zeros."
         )
-    if hasattr(masker, "typed_rows"):
-        return masker.typed_rows, False
-    if not masker.output_dataframe:
-        return masker.data, False
-    frame = pd.DataFrame(masker.data, columns=masker.feature_names).infer_objects()
-    text = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
-    return frame.astype(dict.fromkeys(text, "category")), True
+    return sizes / sizes.sum() if np.ptp(sizes) else None

@@ -1,16 +1,19 @@
 """Algorithms that work from their own copy of a model, and so must prove the copy right."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sklshap._errors import MisreadError
+from sklshap._errors import MisreadError, NotApplicableError
 from sklshap._explain.algorithm import Attribution
-from sklshap._explain.encoding import Encoded, encode
+from sklshap._explain.encoding import Encoded, column_owners, encode, transform_table
+from sklshap._libraries import library_of
+from sklshap._libraries.transformers import MIXES_COLUMNS
 from sklshap._models.responses import raw_output
 from sklshap._tables import Table, rows_with_gaps, take_rows
-from sklshap._types import Model
+from sklshap._types import Model, Weights
 
 _CHECKED_ROWS = 64
 
@@ -32,9 +35,12 @@ class CheckedSolver(ABC):
     """
 
     def __init__(self, steps: list[Model], final: Model, background: Table) -> None:
-        self._steps, self._final, self._background = steps, final, background
-        sample = take_rows(background, spaced_rows(background))
-        rows = encode(steps, sample, take_rows(sample, slice(1))).X
+        if method := library_of(final).overridden(final):
+            raise NotApplicableError(f"{type(final).__name__} has a {method} of its own")
+        self._steps, self._final = steps, final
+        rows = sample = take_rows(background, self._rows_to_check(background, spaced_rows))
+        if steps and column_owners(steps, sample, rows := transform_table(steps, sample)) is None:
+            raise NotApplicableError(MIXES_COLUMNS)
         expected = raw_output(final, rows)
         found = self._predict(rows)
         if found.shape != expected.shape:
@@ -43,15 +49,18 @@ class CheckedSolver(ABC):
         self._magnitude = max(np.abs(expected).max(), np.abs(found).max())
         self._require_close(found + self._intercept, expected, rows)
 
-    def attribute(self, X: Table) -> Attribution:
-        encoded = encode(self._steps, X, self._background)
-        checked = rows_to_check(X)
+    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
+        encoded = encode(self._steps, X, background)
+        checked = self._rows_to_check(X, rows_to_check)
         rows = take_rows(encoded.X, checked)
         expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.
-        values, mean = self._explain(encoded, X.shape[1])
+        values, mean = self._explain(encoded, shares, X.shape[1])
         base = mean + self._intercept
         self._require_close(values[checked].sum(axis=1) + base, expected, rows)
         return Attribution(values, base)
+
+    def _rows_to_check(self, X: Table, sample: Callable[[Table], np.ndarray]) -> np.ndarray:
+        return sample(X)
 
     def _require_close(self, found: np.ndarray, expected: np.ndarray, rows: Table) -> None:
         gap = np.abs(found - expected).max()
@@ -69,7 +78,9 @@ class CheckedSolver(ABC):
         """Return the copy's output, shaped ``(rows, outputs)``."""
 
     @abstractmethod
-    def _explain(self, encoded: Encoded, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    def _explain(
+        self, encoded: Encoded, shares: Weights, n_columns: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the values, and the copy's mean output on the background."""
 
     @abstractmethod

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sklshap._errors import NotApplicableError
-from sklshap._explain.ownership import column_owners
+from sklshap._explain.ownership import owners_by_trial
+from sklshap._libraries.transformers import MIXES_COLUMNS, trace_columns
 from sklshap._models.wrappers import transform
-from sklshap._tables import Table, as_table, stack_rows, take_rows
+from sklshap._tables import Table, as_table, cells_differ, column_names, numeric_view, stack_rows
 from sklshap._types import Model
 
 
@@ -22,23 +23,42 @@ class Encoded(NamedTuple):
 
 
 def encode(steps: list[Model], X: Table, background: Table) -> Encoded:
-    """Transform both tables, or raise `NotApplicableError` if the steps mix columns."""
+    """Transform each table on its own, or raise `NotApplicableError` if the steps mix columns."""
     if not steps:
         return Encoded(X, background, np.arange(X.shape[1]))
-    rows = stack_rows(X, background)
-    apply = partial(transform_table, steps)
-    encoded = apply(rows)
-    owners = column_owners(apply, rows, encoded)
+    owners = _owners_by_structure(steps, X)
+    top, bottom = transform_table(steps, X), transform_table(steps, background)
+    if owners is None or owners.shape not in ((), top.shape[1:]):
+        rows = stack_rows(X, background)
+        encoded = transform_table(steps, rows)
+        if not top.shape[1] == bottom.shape[1] == encoded.shape[1] or not _alike(
+            encoded, stack_rows(top, bottom)
+        ):
+            raise NotApplicableError("its preprocessing of a row depends on the other rows")
+        owners = owners_by_trial(partial(transform_table, steps), rows, encoded)
     if owners is None:
-        raise NotApplicableError("its preprocessing combines several columns into one")
-    top, bottom = slice(X.shape[0]), slice(X.shape[0], None)
+        raise NotApplicableError(MIXES_COLUMNS)
     # A constant column changes no prediction, so it does not matter who owns it.
-    return Encoded(take_rows(encoded, top), take_rows(encoded, bottom), owners.clip(0))
+    return Encoded(top, bottom, np.broadcast_to(owners, top.shape[1]).clip(0))
 
 
-def keeps_columns_apart(steps: list[Model], rows: Table) -> bool:
-    """Tell whether, on these rows, each encoded column comes from one input column."""
-    return column_owners(partial(transform_table, steps), rows) is not None
+def column_owners(
+    steps: list[Model], rows: Table, encoded: Table | None = None
+) -> np.ndarray | None:
+    """Return each encoded column's input column, or None if some have several on these rows.
+
+    A constant column may get -1. Pass ``encoded`` if it is at hand.
+    """
+    try:
+        owners = _owners_by_structure(steps, rows)
+        if owners is not None and owners.ndim:
+            return owners
+        encoded = transform_table(steps, rows) if encoded is None else as_table(encoded)
+    except NotApplicableError:
+        return None
+    if owners is not None:
+        return np.full(encoded.shape[1], owners)
+    return owners_by_trial(partial(transform_table, steps), rows, encoded)
 
 
 def transform_table(steps: list[Model], X: Table) -> Table:
@@ -47,3 +67,15 @@ def transform_table(steps: list[Model], X: Table) -> Table:
     if len(getattr(encoded, "shape", ())) != 2:
         raise NotApplicableError("its preprocessing does not produce a table")
     return as_table(encoded)
+
+
+def _owners_by_structure(steps: list[Model], X: Table) -> np.ndarray | None:
+    return trace_columns(steps, np.arange(X.shape[1]), column_names(X))
+
+
+def _alike(one: Table, other: Table) -> bool:
+    """Tell whether two tables are the same, but for the rounding of single precision."""
+    if not cells_differ(one, other).sum():
+        return True
+    found, expected = np.split(numeric_view(stack_rows(one, other)), 2)
+    return np.allclose(found, expected, rtol=1e-5, atol=1e-6, equal_nan=True)

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterator
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from sklshap._errors import MisreadError, NotApplicableError
@@ -14,23 +15,17 @@ from sklshap._explain.agnostic.exact import ExactSolver, is_cheap_to_enumerate
 from sklshap._explain.agnostic.sampling import SamplingSolver
 from sklshap._explain.algorithm import Attribution, Solver
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
-from sklshap._explain.background import is_masker, make_masker, rows_of_masker
+from sklshap._explain.background import is_masker, make_masker, read_background
 from sklshap._explain.checked import spaced_rows
 from sklshap._explain.explanation import to_explanation
+from sklshap._explain.intake import check_conversion, lacks_names, pair_tables
 from sklshap._explain.linear import LinearSolver
 from sklshap._explain.shap_algorithms import KernelSolver, ShapSolver
 from sklshap._explain.trees.algorithm import TreeSolver
-from sklshap._models.responses import in_training_order, raw_output
-from sklshap._models.wrappers import unwrap
-from sklshap._tables import (
-    Table,
-    align_columns,
-    as_table,
-    column_names,
-    convert_like,
-    copy_table,
-    take_rows,
-)
+from sklshap._libraries import library_of
+from sklshap._models.responses import in_training_order, raw_output, training_names
+from sklshap._models.wrappers import check_takes_tables, transform, unwrap
+from sklshap._tables import Table, as_table, column_names, copy_table, take_rows, to_pandas
 from sklshap._types import Model, Seed
 
 if TYPE_CHECKING:
@@ -51,6 +46,14 @@ def check_n_jobs(n_jobs: int | None) -> None:
         raise ValueError("n_jobs must not be 0.")
 
 
+class _Choice(NamedTuple):
+    """An algorithm, and the parts of the model that it was set up for."""
+
+    name: str
+    solver: Solver
+    parts: list[Model]
+
+
 class Explainer:
     """Interventional SHAP values of a fitted model.
 
@@ -60,9 +63,10 @@ class Explainer:
     Parameters
     ----------
     model : fitted estimator, Pipeline, search, Booster or function
-        The model to explain. It is not changed.
-    background : table or shap.maskers.Independent
-        The rows whose cells stand in for absent columns. Every row given is used.
+        The model to explain, as it is at each call. It is not changed.
+    background : table, shap.maskers.Independent or result of shap.kmeans
+        The rows whose cells stand in for absent columns. Every row given is used. An array's
+        columns are in the order that the model was fitted on.
     algorithm : {"auto", "tree", "linear", "exact", "sampling", "shap", "kernel"}, default="auto"
         ``"auto"`` takes the first that is right for the model of ``"tree"`` and
         ``"linear"`` (exact and fast), ``"exact"`` (all coalitions, for few columns) and
@@ -75,11 +79,20 @@ class Explainer:
         Column orders that ``"sampling"`` draws for each row, rounded up to a multiple of
         twice the background's size. ``"auto"`` draws four for each background row, and at
         least 600. Standard errors need more than two for each background row.
+    background_weights : array-like of shape (background rows,), default=None
+        One weight for each background row. The result of ``shap.kmeans`` brings its own.
+    missing : float, default=None
+        For an XGBoost Booster, the ``missing`` value of the DMatrix that it was trained on.
+    base_margin : float, default=None
+        For XGBoost, a margin that takes the place of its intercept. Pass 0 for a model that was
+        trained with ``base_margin``: each row's margin plus its values then gives its output.
 
     Attributes
     ----------
     background_ : table
         A copy of the background rows.
+    background_weights_ : ndarray or None
+        Their weights, scaled to add up to one. None if all are equal.
 
     Examples
     --------
@@ -99,6 +112,10 @@ class Explainer:
         n_jobs: int | None = None,
         random_state: Seed = None,
         n_orders: int | str = "auto",
+        *,
+        background_weights: ArrayLike | None = None,
+        missing: float | None = None,
+        base_margin: float | None = None,
     ) -> None:
         check_algorithm(algorithm)
         if n_orders != "auto":
@@ -106,24 +123,27 @@ class Explainer:
         check_n_jobs(n_jobs)
         self.model, self.algorithm, self.n_jobs, self.n_orders = model, algorithm, n_jobs, n_orders
         self._seed = int(np.random.default_rng(random_state).integers(2**32))
-        self._masker = background if is_masker(background) else None
-        rows, self._dtypes_guessed = (
-            (background, False) if self._masker is None else rows_of_masker(background)
-        )
-        self.background_ = in_training_order(model, copy_table(as_table(rows, "background")))
-        # A masker forgets a frame's dtypes, so they wait for the first rows to explain.
-        self._chosen = None if self._dtypes_guessed else self._choose()
+        options = {"missing": missing, "base_margin": base_margin}
+        self._options = {k: check_scalar(v, k, Real) for k, v in options.items() if v is not None}
+        check_takes_tables(model)
+        rows, self.background_weights_, is_typed = read_background(background, background_weights)
+        self._masker = background if is_masker(background) and background_weights is None else None
+        self.background_ = in_training_order(model, rows)
+        self._is_typed = is_typed and not lacks_names(model, rows)
+        self._chosen: _Choice | None = None
+        if self._is_typed:  # Otherwise the first rows to explain show what the model takes.
+            self._current(self.background_)
 
     @property
     def algorithm_(self) -> str:
         """The algorithm in use."""
-        return self._current()[0]
+        return self._current().name
 
     @property
     def masker_(self) -> "shap.maskers.Independent":
-        """The background as a `shap.maskers.Independent`."""
+        """The background as a `shap.maskers.Independent`. shap's explainers ignore its weights."""
         if self._masker is None:
-            self._masker = make_masker(self.background_)
+            self._masker = make_masker(self.background_, self.background_weights_)
         return self._masker
 
     def __getstate__(self) -> dict[str, Any]:
@@ -135,7 +155,7 @@ class Explainer:
         Parameters
         ----------
         X : table of shape (rows, columns)
-            Frames are matched with the background by column name.
+            Frames are matched with the model and the background by column name.
 
         Returns
         -------
@@ -147,13 +167,13 @@ class Explainer:
         Warns
         -----
         AdditivityWarning
-            If shap's own explainers miss the model's output on some rows.
+            If the values miss the model's output on some rows: shap's own explainers may, and
+            any does if a row's output is random or depends on the other rows.
         """
         X = as_table(X)
-        attribution = self.attribute(X)
-        rows = self._conform(X)
-        if self.algorithm in ("shap", "kernel"):  # The other algorithms check themselves.
-            outputs = raw_output(self.model, rows)
+        attribution, rows = self._attribute(X)
+        if self.algorithm_ not in ("tree", "linear"):  # These two check themselves.
+            outputs = self._predict(copy_table(rows))
             if n_missed := violations(additivity_gaps(attribution, outputs), outputs).sum():
                 message = f"The values of {n_missed} rows do not add up to the model's output."
                 warnings.warn(message, AdditivityWarning, stacklevel=2)
@@ -173,38 +193,58 @@ class Explainer:
             ``values`` of shape ``(rows, columns, outputs)``, ``base`` of shape
             ``(outputs,)``, and standard ``errors`` or None.
         """
-        X = as_table(X)
-        rows = self._conform(X)
-        name, solver = self._current()
-        while True:
-            try:
-                result = solver.attribute(rows)
-                break
-            except NotApplicableError as error:  # These rows show what the background did not.
-                self._reject(name, error)
-                name, solver = self._chosen = self._choose(after=name)
-        names, order = column_names(X), column_names(self.background_)
-        if names is None or order is None or names == order:
-            return result
-        positions = pd.Index(order).get_indexer(names)
-        errors = None if result.errors is None else result.errors[:, positions]
-        return Attribution(result.values[:, positions], result.base, errors)
+        return self._attribute(as_table(X))[0]
 
     def solver(self) -> Solver:
         """Return the object behind `algorithm_`. It is for sklshap's own use."""
-        return self._current()[1]
+        return self._current().solver
 
-    def _current(self) -> tuple[str, Solver]:
-        if self._chosen is None:
-            self._chosen = self._choose()
-        return self._chosen
+    def _attribute(self, X: Table) -> tuple[Attribution, Table]:
+        """Also return the rows as the model got them."""
+        ordered = in_training_order(self.model, X)
+        rows, background = pair_tables(ordered, self.background_, self._is_typed)
+        if type(rows) is not type(X):
+            check_conversion(self._predict, unwrap(self.model)[1], ordered, rows)
+        result = self._solve(rows, background)
+        names, order = column_names(X), column_names(rows) or column_names(ordered)
+        if names is None or names == order:
+            return result, rows
+        positions = pd.Index(order).get_indexer(names)
+        errors = None if result.errors is None else result.errors[:, positions]
+        return Attribution(result.values[:, positions], result.base, errors), rows
 
-    def _conform(self, X: Table) -> Table:
-        X = align_columns(X, column_names(self.background_), self.background_.shape[1])
-        if self._dtypes_guessed and column_names(X):
-            self.background_ = convert_like(self.background_.to_numpy(dtype=object), X)
-            self._dtypes_guessed, self._chosen = False, None
-        return convert_like(X, self.background_)
+    def _solve(self, rows: Table, background: Table) -> Attribution:
+        choice, is_reread = self._current(background), False
+        while True:
+            try:
+                return choice.solver.attribute(rows, background, self.background_weights_)
+            except NotApplicableError as error:  # These rows show what the background did not.
+                if isinstance(error, MisreadError) and not is_reread:  # Or the model was refitted.
+                    choice, is_reread = self._choose(background), True
+                else:
+                    self._reject(choice.name, error, background)
+                    choice = self._choose(background, after=choice.name)
+
+    def _current(self, background: Table = None) -> _Choice:
+        steps, final = unwrap(self.model)
+        choice = self._chosen
+        if choice and list(map(id, choice.parts)) == list(map(id, [*steps, final])):
+            return choice
+        if background is None:
+            background = self.background_
+            if lacks_names(self.model, background) and (steps or background.dtype == object):
+                background = to_pandas(background).set_axis(training_names(self.model), axis=1)
+        return self._choose(background)
+
+    def _unwrap(self) -> tuple[list[Model], Model]:
+        steps, final = unwrap(self.model)
+        return steps, library_of(final).with_options(
+            final, **self._options
+        ) if self._options else final
+
+    def _predict(self, rows: Table) -> np.ndarray:
+        steps, final = self._unwrap()
+        return raw_output(final, transform(steps, rows))
 
     def _candidates(self) -> Iterator[str]:
         if self.algorithm != "auto":
@@ -214,35 +254,39 @@ class Explainer:
         n_rows, n_columns = self.background_.shape
         yield "exact" if is_cheap_to_enumerate(n_columns, n_rows) else "sampling"
 
-    def _choose(self, after: str | None = None) -> tuple[str, Solver]:
+    def _choose(self, background: Table, after: str | None = None) -> _Choice:
         steps, final = unwrap(self.model)
         names = list(self._candidates())
         for name in names[names.index(after) + 1 if after else 0 :]:
             try:
-                return name, self._build(name, steps, final)
+                self._chosen = choice = _Choice(
+                    name, self._build(name, background), [*steps, final]
+                )
+                return choice
             except NotApplicableError as error:
-                self._reject(name, error)
+                self._reject(name, error, background)
         raise AssertionError("The last candidate takes any model.")
 
-    def _build(self, name: str, steps: list[Model], final: Model) -> Solver:
-        shared = steps, final, self.background_
+    def _build(self, name: str, background: Table) -> Solver:
+        steps, final = self._unwrap()
+        shared = steps, final, background
         if name == "tree":
             return TreeSolver(*shared, self.n_jobs)
         if name == "linear":
             return LinearSolver(*shared)
-        self._try_model()
+        self._try_model(background)
         if name == "exact":
             return ExactSolver(*shared, self.n_jobs)
         if name == "sampling":
             return SamplingSolver(*shared, self.n_jobs, self.n_orders, self._seed)
-        return (ShapSolver if name == "shap" else KernelSolver)(*shared, self._seed)
+        return (ShapSolver if name == "shap" else KernelSolver)(steps, final, self._seed)
 
-    def _try_model(self) -> None:
+    def _try_model(self, background: Table) -> None:
         """Let an unfitted model, or one that rejects the background, say so itself."""
-        raw_output(self.model, take_rows(self.background_, spaced_rows(self.background_)[:2]))
+        self._predict(take_rows(background, spaced_rows(background)[:2]))
 
-    def _reject(self, name: str, error: NotApplicableError) -> None:
-        self._try_model()
+    def _reject(self, name: str, error: NotApplicableError, background: Table) -> None:
+        self._try_model(background)
         message = f'algorithm="{name}" cannot explain this model, because {error}.'
         if self.algorithm != "auto":
             raise ValueError(f'{message} Use algorithm="auto".') from error

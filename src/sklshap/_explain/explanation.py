@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sklshap._explain.algorithm import Attribution
+from sklshap._models.responses import output_labels
 from sklshap._tables import Table, categorical_mask, feature_names, numeric_view, to_pandas
 from sklshap._types import Model
 
@@ -18,13 +19,10 @@ def to_explanation(attribution: Attribution, X: Table, model: Model) -> "shap.Ex
 
     values, base, errors = attribution
     base_values = np.tile(base, (len(values), 1))
-    classes = getattr(model, "classes_", None)
-    output_names = None
     if len(base) == 1:
         values, base_values = values[:, :, 0], base_values[:, 0]
         errors = None if errors is None else errors[:, :, 0]
-    elif isinstance(classes, np.ndarray) and classes.shape == base.shape:
-        output_names = list(map(str, classes))
+    labels = output_labels(model, len(base)) if len(base) > 1 else None
     data, display_data = _cells_for_plots(X)
     return shap.Explanation(
         values,
@@ -32,7 +30,7 @@ def to_explanation(attribution: Attribution, X: Table, model: Model) -> "shap.Ex
         data=data,
         display_data=display_data,
         feature_names=feature_names(X),
-        output_names=output_names,
+        output_names=None if labels is None else list(map(str, labels)),
         error_std=errors,
     )
 

@@ -1,5 +1,6 @@
 """The closed form for linear models: coefficient times distance from the background's mean."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklshap._errors import MisreadError, NotApplicableError
 from sklshap._explain.checked import CheckedSolver
 from sklshap._explain.encoding import Encoded
 from sklshap._tables import Table, is_frame, take_rows, to_pandas
-from sklshap._types import Model
+from sklshap._types import Model, Weights
 
 _BLOCK_CELLS = 2**20
 
@@ -29,22 +30,34 @@ class LinearSolver(CheckedSolver):
         except MisreadError as error:  # Usual with a link function, so no cause for alarm.
             raise NotApplicableError("its output is not linear in its columns") from error
 
+    def _rows_to_check(self, X: Table, sample: Callable[[Table], np.ndarray]) -> np.ndarray:
+        """A class from elsewhere may have ``coef_`` and yet, say, clip a few of its outputs."""
+        is_known = type(self._final).__module__.startswith("sklearn.")
+        return sample(X) if is_known else np.arange(X.shape[0])
+
     def _predict(self, rows: Table) -> np.ndarray:
         if rows.shape[1] != len(self._coefficients):
             raise NotApplicableError("it does not have one coefficient per column")
         return _floats(rows) @ self._coefficients
 
-    def _explain(self, encoded: Encoded, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    def _explain(
+        self, encoded: Encoded, shares: Weights, n_columns: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         n_encoded, n_outputs = self._coefficients.shape
         targets = encoded.owners[:, None] * n_outputs + np.arange(n_outputs)
         to_values = sparse.csr_array(
             (self._coefficients.ravel(), (np.arange(n_encoded).repeat(n_outputs), targets.ravel())),
             shape=(n_encoded, n_columns * n_outputs),
         )
-        mean = np.ravel(_floats(encoded.background).mean(axis=0))
-        values = np.empty((encoded.X.shape[0], n_columns * n_outputs))
-        for block in gen_batches(len(values), max(_BLOCK_CELLS // n_encoded, 1)):
-            values[block] = (np.asarray(_floats(take_rows(encoded.X, block)) - mean)) @ to_values
+        background = _floats(encoded.background)
+        mean = np.ravel(background.mean(axis=0)) if shares is None else shares @ background
+        if sparse.issparse(encoded.X):  # Centring first would fill every cell.
+            values = (_floats(encoded.X) @ to_values).toarray()
+            values -= mean @ to_values
+        else:
+            values = np.empty((encoded.X.shape[0], n_columns * n_outputs))
+            for block in gen_batches(len(values), max(_BLOCK_CELLS // n_encoded, 1)):
+                values[block] = (_floats(take_rows(encoded.X, block)) - mean) @ to_values
         return values.reshape(-1, n_columns, n_outputs), mean @ self._coefficients
 
     def _tolerance(self, rows: Table, magnitude: float) -> float:

@@ -11,8 +11,9 @@ from scipy import sparse
 from sklshap._explain.agnostic.game import Game
 from sklshap._explain.algorithm import Attribution
 from sklshap._explain.background import make_masker
-from sklshap._tables import Table, categorical_mask, numeric_view
-from sklshap._types import Model
+from sklshap._libraries import library_of
+from sklshap._tables import Table, categorical_mask, numeric_view, take_rows
+from sklshap._types import Model, Weights
 
 _GLOBAL_GENERATOR = Lock()
 
@@ -20,15 +21,27 @@ _GLOBAL_GENERATOR = Lock()
 class ShapSolver:
     """shap's tree or linear explainer where it has one, else its exact or permutation one."""
 
-    def __init__(self, steps: list[Model], final: Model, background: Table, seed: int) -> None:
-        self._steps, self._final, self._background, self._seed = steps, final, background, seed
+    def __init__(self, steps: list[Model], final: Model, seed: int) -> None:
+        self._steps, self._final, self._seed = steps, final, seed
 
-    def attribute(self, X: Table) -> Attribution:
+    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
+        """shap's maskers take no weights, but values are linear in the background."""
+        if shares is None:
+            return self._unweighted(X, background)
+        values, base = np.zeros(()), np.zeros(())
+        for share in np.unique(shares[shares > 0]):
+            rows = np.flatnonzero(shares == share)
+            part, total = self._unweighted(X, take_rows(background, rows)), share * len(rows)
+            values, base = values + total * part.values, base + total * part.base
+        return Attribution(values, base)
+
+    def _unweighted(self, X: Table, background: Table) -> Attribution:
         import shap
 
-        if self._steps or sparse.issparse(X) or categorical_mask(X).any():
-            return self._as_black_box(X)
-        masker, rows = make_masker(numeric_view(self._background)), numeric_view(X)
+        is_awkward = any(sparse.issparse(T) or categorical_mask(T).any() for T in (X, background))
+        if self._steps or is_awkward or library_of(self._final).is_customised(self._final):
+            return self._as_black_box(X, background)
+        masker, rows = make_masker(numeric_view(background)), numeric_view(X)
         if shap.TreeExplainer.supports_model_with_masker(self._final, masker):
             explainer = shap.TreeExplainer(
                 self._final, masker, feature_perturbation="interventional"
@@ -39,12 +52,12 @@ class ShapSolver:
             explainer = shap.LinearExplainer(self._final, masker)
             values = explainer.shap_values(rows)
         else:
-            return self._as_black_box(X)
+            return self._as_black_box(X, background)
         return Attribution(np.reshape(values, (*X.shape, -1)), np.ravel(explainer.expected_value))
 
-    def _as_black_box(self, X: Table) -> Attribution:
+    def _as_black_box(self, X: Table, background: Table) -> Attribution:
         """Give shap row numbers in place of cells, so that it can mix tables of any dtype."""
-        game = Game(self._steps, self._final, X, self._background)
+        game = Game(self._steps, self._final, X, background)
         # The background counts back from the end: shap treats close numbers as equal.
         numbers = np.r_[np.arange(game.n_explained), np.arange(-game.n_background, 0)]
         table = np.tile(numbers[:, None], X.shape[1]).astype(float)
@@ -72,8 +85,8 @@ class ShapSolver:
 class KernelSolver(ShapSolver):
     """shap's KernelExplainer, without the lasso step that zeroes small values."""
 
-    def attribute(self, X: Table) -> Attribution:
-        return self._as_black_box(X)
+    def _unweighted(self, X: Table, background: Table) -> Attribution:
+        return self._as_black_box(X, background)
 
     def _run(
         self, predict: Callable[..., np.ndarray], X: np.ndarray, background: np.ndarray

@@ -22,7 +22,7 @@ from sklshap._tables import (
     numeric_view,
     take_rows,
 )
-from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective
+from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective, Params
 
 Json = dict[str, Any]
 
@@ -50,14 +50,12 @@ class CatBoost(Library):
         Role.CATEGORICAL: ("cat_features",),
         Role.COLUMN_LIST: ("text_features", "embedding_features", "ignored_features"),
         Role.MONOTONE: ("monotone_constraints",),
-        Role.COLUMN_WEIGHTS: (
-            "feature_weights",
-            "first_feature_use_penalties",
-            "per_object_feature_penalties",
-        ),
+        Role.COLUMN_FACTORS: ("feature_weights",),
+        Role.COLUMN_PENALTIES: ("first_feature_use_penalties", "per_object_feature_penalties"),
         Role.OFFSETS: ("baseline",),
         Role.VALIDATION_TABLES: ("eval_set",),
         Role.STARTING_MODEL: ("init_model",),
+        Role.SNAPSHOTS: ("save_snapshot",),
         Role.QUERY_IDS: ("group_id",),
     }
 
@@ -69,6 +67,10 @@ class CatBoost(Library):
     def clone(self, model: Model) -> Model:
         """scikit-learn's `clone` refuses a CatBoost model with a list among its settings."""
         return type(model)(**model.get_params()) if hasattr(model, "fit") else super().clone(model)
+
+    def refit_settings(self, model: Model, rows: np.ndarray, n_rows: int) -> Params:
+        """Leave the logs and the snapshot of the user's own fit as they are."""
+        return {"allow_writing_files": False, "save_snapshot": False}
 
     def read_trees(self, model: Model) -> Ensemble:
         return _read(model)

@@ -6,6 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import ClassVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 from packaging.version import Version
 from sklearn.base import clone
@@ -13,7 +14,7 @@ from sklearn.base import clone
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.ensemble import Ensemble
 from sklshap._tables import Table
-from sklshap._types import Model, Objective
+from sklshap._types import Model, Objective, Params
 
 
 class Role(Enum):
@@ -26,13 +27,23 @@ class Role(Enum):
     MONOTONE = auto()
     COLUMN_WEIGHTS = auto()
     """A number for each column."""
+    COLUMN_FACTORS = auto()
+    """The same, where a short list implies ones."""
+    COLUMN_PENALTIES = auto()
+    """The same, where a short list implies zeros."""
     INTERACTIONS = auto()
+    METRIC = auto()
+    """A dict of a distance's settings: numbers for each column, or for each pair of them."""
     COLUMN_TYPES = auto()
     COLUMN_NAMES = auto()
     OFFSETS = auto()
     """A part of each row's raw output that is given rather than learned."""
+    OFFSETS_BY_OUTPUT = auto()
+    """The same, where a flat array holds all rows of one output before those of the next."""
     VALIDATION_TABLES = auto()
     STARTING_MODEL = auto()
+    SNAPSHOTS = auto()
+    """Whether a fit saves its progress, and resumes from what it finds saved."""
     QUERY_IDS = auto()
     """A ranker's query for each row."""
     QUERY_SIZES = auto()
@@ -72,6 +83,49 @@ class Library:
 
     def clone(self, model: Model) -> Model:
         return clone(model, safe=False)
+
+    def check_model(self, model: Model) -> None:
+        """Refuse an object of this library that only looks like a model."""
+
+    def own_class(self, model: Model) -> type[Model]:
+        """Return the library's class that the model's derives from, or ``object``."""
+        return next(filter(self._defines, type(model).__mro__), object)
+
+    def overridden(self, model: Model) -> str | None:
+        """Name the method by which a subclass from elsewhere replaces the library's output."""
+        if self._defines(kind := type(model)):
+            return None
+        # For each method that the library has, whether the nearest definition is its own.
+        is_kept = {}
+        for name in ("decision_function", "predict_proba", "predict"):
+            own = [self._defines(base) for base in kind.__mro__ if name in vars(base)]
+            if any(own) and hasattr(model, name):
+                is_kept[name] = own[0]
+        if len(is_kept) > 1:  # A classifier's predict turns the output into labels.
+            is_kept.pop("predict", None)
+        return next((name for name in is_kept if not is_kept[name]), None)
+
+    def _defines(self, kind: type) -> bool:
+        return kind.__module__.partition(".")[0] == self.package
+
+    def is_customised(self, model: Model) -> bool:
+        """Tell whether the raw output depends on more than the library's own model holds."""
+        return self.overridden(model) is not None
+
+    def with_options(self, model: Model, **options: float) -> Model:
+        """Return a copy whose raw output is asked for with arguments that it does not store."""
+        raise TypeError(f"{' and '.join(options)} is for XGBoost, not for {type(model).__name__}.")
+
+    def note_offsets(self, model: Model) -> None:
+        """Have a model that sklshap has fitted with offsets give the output that they add to."""
+
+    def refit_settings(self, model: Model, rows: np.ndarray, n_rows: int) -> Params:
+        """Return the settings that must change for a further fit, on some of the rows."""
+        return {}
+
+    def has_pairwise_margins(self, model: Model) -> bool:
+        """Tell whether ``decision_function`` sets one class against one, rather than the rest."""
+        return False
 
     def read_trees(self, model: Model) -> Ensemble:
         """Flatten a sum of trees, or raise `NotApplicableError` with the reason."""

@@ -30,12 +30,12 @@ class LightGBM(Library):
         ),
         Role.MONOTONE: ("monotone_constraints", "monotone_constraint", "monotonic_cst", "mc"),
         Role.COLUMN_WEIGHTS: (
-            *("feature_contri", "feature_contrib", "feature_penalty", "max_bin_by_feature"),
-            *("cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"),
+            *("feature_contri", "feature_contrib", "feature_penalty", "fc", "fp"),
+            *("max_bin_by_feature", "cegb_penalty_feature_lazy", "cegb_penalty_feature_coupled"),
         ),
         Role.INTERACTIONS: ("interaction_constraints",),
         Role.COLUMN_NAMES: ("feature_name",),
-        Role.OFFSETS: ("init_score",),
+        Role.OFFSETS_BY_OUTPUT: ("init_score",),
         Role.VALIDATION_TABLES: ("eval_set", "eval_X"),
         Role.STARTING_MODEL: ("init_model",),
         Role.QUERY_SIZES: ("group",),
@@ -46,11 +46,18 @@ class LightGBM(Library):
 
         return ValueError, LightGBMError
 
+    def check_model(self, model: Model) -> None:
+        if self.own_class(model).__name__ == "CVBooster":
+            raise TypeError(
+                "A CVBooster holds one model for each fold. Explain each of its boosters; the mean "
+                "of their values explains the mean of their outputs."
+            )
+
     def read_trees(self, model: Model) -> Ensemble:
         return _read(model)
 
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
-        return model.predict(X, raw_score=True)
+        return self.own_class(model).predict(model, X, raw_score=True)
 
     def objective(self, model: Model) -> Objective:
         if callable(model.objective_):
@@ -76,7 +83,8 @@ class LightGBM(Library):
         return UNKNOWN if saved["reg_sqrt"] == "1" else known.get(saved["objective"], UNKNOWN)
 
     def training_names(self, model: Model) -> Sequence[str] | None:
-        return model.feature_name_ if hasattr(model, "fit") else model.feature_name()
+        names = model.feature_name_ if hasattr(model, "fit") else model.feature_name()
+        return None if names == [f"Column_{j}" for j in range(len(names))] else names
 
 
 def _read(model: Model) -> Ensemble:

@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn import ensemble, linear_model
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,7 +19,16 @@ from sklshap._libraries.cells import float_matrix
 from sklshap._libraries.ensemble import CategoryRule, Cells, Ensemble, bitset_rule
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table
-from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective
+from sklshap._types import (
+    ABSOLUTE,
+    SQUARED,
+    UNKNOWN,
+    CrossValidator,
+    Model,
+    Objective,
+    Params,
+    Split,
+)
 
 _TREES = (DecisionTreeClassifier, DecisionTreeRegressor)
 _FORESTS = (
@@ -39,8 +51,37 @@ class ScikitLearn(Library):
         Role.MONOTONE: ("monotonic_cst",),
         Role.COLUMN_WEIGHTS: ("min_categories", "length_scale"),
         Role.INTERACTIONS: ("interaction_cst",),
+        Role.METRIC: ("metric_params",),
         Role.VALIDATION_TABLES: ("X_val",),
+        Role.STARTING_MODEL: ("coef_init",),
     }
+
+    def overridden(self, model: Model) -> str | None:
+        # imbalanced-learn's Pipeline restates each method, only to skip its resamplers.
+        is_resampling = (
+            isinstance(model, Pipeline) and type(model).__module__ == "imblearn.pipeline"
+        )
+        return None if is_resampling else super().overridden(model)
+
+    def refit_settings(self, model: Model, rows: np.ndarray, n_rows: int) -> Params:
+        settings = model.get_params(deep=False)
+        changes: Params = {}
+        if isinstance(cv := settings.get("cv"), PredefinedSplit | list | tuple | np.ndarray):
+            changes["cv"] = _splits_within(cv, rows, n_rows)
+        if isinstance(settings.get("precompute"), np.ndarray):  # The Gram matrix of all rows.
+            changes["precompute"] = True
+        if isinstance(model, GaussianProcessRegressor) and np.size(model.alpha) == n_rows:
+            changes["alpha"] = np.asarray(model.alpha)[rows]
+        return changes
+
+    def has_pairwise_margins(self, model: Model) -> bool:
+        if isinstance(model, Pipeline):
+            return self.has_pairwise_margins(model[-1])
+        # These wrappers pass their member's margins on; AdaBoost makes its own from votes.
+        for name in ("final_estimator_", "best_estimator_", "estimator_"):
+            if hasattr(model, name) and not isinstance(model, ensemble.AdaBoostClassifier):
+                return self.has_pairwise_margins(getattr(model, name))
+        return getattr(model, "decision_function_shape", None) == "ovo"
 
     def read_trees(self, model: Model) -> Ensemble:
         if isinstance(model, _TREES):
@@ -103,6 +144,20 @@ class ScikitLearn(Library):
         if hasattr(model, "tree_"):
             return 8.0 * model.tree_.max_depth
         return 40.0 * model.n_iter_ if isinstance(model, _HISTOGRAM) else None
+
+
+def _splits_within(cv: CrossValidator, rows: np.ndarray, n_rows: int) -> list[Split]:
+    """Restate splits of all rows as positions among ``rows``, without those that lose a side."""
+    splits = []
+    for sides in check_cv(cv).split():
+        train, test = (np.flatnonzero(np.isin(rows, np.arange(n_rows)[side])) for side in sides)
+        splits += [(train, test)] if len(train) and len(test) else []
+    if not splits:
+        raise ValueError(
+            "No split in the model's own cv has rows on both sides within this fold. Give the "
+            "model an integer or a splitter as cv, in place of row indices."
+        )
+    return splits
 
 
 def _as_float32(X: Table) -> Any:

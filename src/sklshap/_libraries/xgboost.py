@@ -1,5 +1,6 @@
 """XGBoost's estimators and Boosters, whose trees are read from their JSON."""
 
+import copy
 from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import Any, ClassVar, TypedDict
@@ -13,9 +14,10 @@ from sklshap._errors import NotApplicableError
 from sklshap._libraries.cells import float_matrix, stored_values
 from sklshap._libraries.ensemble import Cells, Ensemble, member_rule
 from sklshap._libraries.library import Library, Role
-from sklshap._tables import Table
+from sklshap._tables import Table, is_frame
 from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective, Params
 
+_BASE_MARGIN = "_sklshap_base_margin"
 _OBJECTIVES = {
     "reg:squarederror": SQUARED,
     "reg:absoluteerror": ABSOLUTE,
@@ -38,7 +40,7 @@ class XGBoost(Library):
     package, oldest_version = "xgboost", "2.1.4"
     parameters: ClassVar = {
         Role.MONOTONE: ("monotone_constraints",),
-        Role.COLUMN_WEIGHTS: ("feature_weights",),
+        Role.COLUMN_FACTORS: ("feature_weights",),
         Role.INTERACTIONS: ("interaction_constraints",),
         Role.COLUMN_TYPES: ("feature_types",),
         Role.OFFSETS: ("base_margin",),
@@ -52,9 +54,38 @@ class XGBoost(Library):
         return _read(model)
 
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
-        if hasattr(model, "inplace_predict"):
-            return model.inplace_predict(X, predict_type="margin")
-        return model.predict(X, output_margin=True)
+        margins = self._margins(model, X, None)
+        if (given := getattr(model, _BASE_MARGIN, None)) is None:
+            return margins
+        return self._margins(model, X, np.full_like(margins, given))
+
+    def _margins(self, model: Model, X: Table, base_margin: np.ndarray | None) -> np.ndarray:
+        if hasattr(model, "fit"):
+            return self.own_class(model).predict(
+                model, X, output_margin=True, base_margin=base_margin
+            )
+        options = {"missing": getattr(model, "missing", np.nan), "base_margin": base_margin}
+        if '"gblinear"' not in model.save_config():
+            return model.inplace_predict(X, predict_type="margin", **options)
+        from xgboost import DMatrix  # The linear booster predicts from nothing else.
+
+        return model.predict(
+            DMatrix(X, **options), output_margin=True, validate_features=is_frame(X)
+        )
+
+    def with_options(self, model: Model, **options: float) -> Model:
+        model = copy.copy(model)
+        for name, value in options.items():
+            setattr(model, _BASE_MARGIN if name == "base_margin" else name, value)
+        return model
+
+    def note_offsets(self, model: Model) -> None:
+        """A ``base_margin`` replaces the intercept, but leaves no trace in the model."""
+        setattr(model, _BASE_MARGIN, 0.0)
+
+    def is_customised(self, model: Model) -> bool:
+        has_sentinel = not np.isnan(np.float32(getattr(model, "missing", None)))
+        return has_sentinel or hasattr(model, _BASE_MARGIN) or super().is_customised(model)
 
     def objective(self, model: Model) -> Objective:
         if callable(model.objective):

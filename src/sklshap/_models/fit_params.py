@@ -107,6 +107,10 @@ def take_params(params: Params, rows: np.ndarray, n_rows: int) -> Params:
         name = base_name(key)
         if name == "callbacks":
             value = copy.deepcopy(value)
+        elif role_of(name) is Role.SNAPSHOTS:
+            value = False
+        elif (offsets := row_offsets({key: value}, n_rows)) is not None:
+            value = offsets[rows, 0] if offsets.shape[1] == 1 else offsets[rows]
         elif queries is not None and role_of(name) is Role.QUERY_SIZES:
             value = np.unique_counts(queries[rows]).counts
         elif _is_tied_to_rows(name, value, n_rows):
@@ -153,5 +157,7 @@ def row_queries(metadata: Params, n_rows: int) -> np.ndarray | None:
 
 def row_offsets(metadata: Params, n_rows: int) -> np.ndarray | None:
     """Return the part of each row's raw output that a booster was given rather than learned."""
-    offsets = find_param(metadata, Role.OFFSETS)
-    return None if offsets is None else np.asarray(offsets, dtype=float).reshape(n_rows, -1)
+    if (offsets := find_param(metadata, Role.OFFSETS)) is not None:
+        return np.asarray(offsets, dtype=float).reshape(n_rows, -1)
+    offsets = find_param(metadata, Role.OFFSETS_BY_OUTPUT)
+    return None if offsets is None else np.asarray(offsets, float).reshape(n_rows, -1, order="F")

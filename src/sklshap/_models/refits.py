@@ -8,10 +8,10 @@ from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
 from sklshap._libraries import library_of
-from sklshap._models.fit_params import take_params
+from sklshap._models.fit_params import row_offsets, take_params
 from sklshap._models.responses import raw_output
 from sklshap._models.threads import share_cores, usable_jobs
-from sklshap._models.wrappers import all_parts
+from sklshap._models.wrappers import all_parts, check_takes_tables, is_model, named_parts, unwrap
 from sklshap._tables import Table, take_rows
 from sklshap._types import Model, Params
 
@@ -30,6 +30,22 @@ class Refit(NamedTuple):
     """What an error should say about this fit, besides its rows."""
 
 
+def check_refits(model: Model) -> None:
+    """Refuse, before any fit, a model that could be fitted once but not on folds."""
+    check_takes_tables(model)
+    for prefix, part in named_parts(model).items() if is_model(model) else ():
+        if isinstance(part.get_params(deep=False).get("cv"), Iterator):
+            raise ValueError(f"The model's {prefix}cv can be used only once: pass a list.")
+
+
+def fit_model(model: Model, X: Table, y: np.ndarray, params: Params) -> Model:
+    """Fit a clone in place, so that its raw output leaves room for any offsets in ``params``."""
+    model.fit(X, y, **params)
+    if row_offsets(params, len(y)) is not None:
+        library_of(final := unwrap(model)[1]).note_offsets(final)
+    return model
+
+
 def run_refits(
     refits: Sequence[Refit], n_jobs: int | None, tolerate: bool = False
 ) -> Iterator[Any]:
@@ -45,7 +61,13 @@ def run_refits(
 def _run(refit: Refit, tolerate: bool) -> object:
     model, X, y, params, rows, use, note = refit
     try:
-        model.fit(take_rows(X, rows), y[rows], **take_params(params, rows, len(y)))
+        changes = {
+            prefix + name: value
+            for prefix, part in named_parts(model).items()
+            for name, value in library_of(part).refit_settings(part, rows, len(y)).items()
+        }
+        model = model.set_params(**changes) if changes else model
+        fit_model(model, take_rows(X, rows), y[rows], take_params(params, rows, len(y)))
         if tolerate:  # Neighbours refuse too few rows only when they predict.
             raw_output(model, take_rows(X, rows[:2]))
     except Exception as error:

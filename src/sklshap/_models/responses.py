@@ -1,13 +1,13 @@
 """Ask a fitted model for its output, as a matrix with one row for each row of the table."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from sklshap._libraries import library_of
-from sklshap._models.wrappers import transform, unwrap
+from sklshap._models.wrappers import owner_of, transform, unwrap
 from sklshap._tables import Table, column_names, take_columns
 from sklshap._types import Model
 
@@ -16,7 +16,9 @@ def response(model: Model, X: Table, method: str) -> np.ndarray:
     """Return the result of a method. ``"raw"`` is the output that SHAP values add up to."""
     if method == "raw":
         steps, model = unwrap(model)
-        output = library_of(model).raw_output(model, transform(steps, X))
+        library, X = library_of(model), transform(steps, X)
+        own = library.overridden(model)
+        output = getattr(model, own)(X) if own else library.raw_output(model, X)
     else:
         output = getattr(model, method)(X)
     if isinstance(output, list) and np.ndim(output[0]) == 2:  # One table per target.
@@ -26,14 +28,53 @@ def response(model: Model, X: Table, method: str) -> np.ndarray:
 
 def raw_output(model: Model, X: Table) -> np.ndarray:
     """Return the raw response as floats."""
-    output = response(model, X, "raw")
+    output, final = response(model, X, "raw"), unwrap(model)[1]
+    has_scores = hasattr(final, "decision_function") or hasattr(final, "predict_proba")
+    if getattr(final, "__name__", None if has_scores else "predict") == "predict":
+        output = _as_quantities(unwrap(owner_of(final))[1], output)
     try:
         return output.astype(float, copy=False)
     except ValueError as error:
-        raise ValueError(
-            f"{type(unwrap(model)[1]).__name__} does not predict numbers for each row. A "
-            "classifier needs decision_function or predict_proba to be explained."
-        ) from error
+        raise _no_numbers(final) from error
+
+
+def _as_quantities(model: Model, predicted: np.ndarray) -> np.ndarray:
+    """Turn one of two classes into a flag for the second; refuse other labels, even numbers."""
+    classes = getattr(model, "classes_", None)
+    if classes is None or not len(classes):
+        is_clustering = hasattr(model, "fit_predict") and not hasattr(model, "decision_function")
+        if is_clustering:
+            raise _no_numbers(model)
+        return predicted
+    targets = classes if np.ndim(classes[0]) else [classes]
+    if len(targets) != predicted.shape[1]:  # Already a flag for each class.
+        return predicted
+    if max(map(len, targets)) > 2:
+        raise _no_numbers(model)
+    return np.column_stack([predicted[:, k] == labels[-1] for k, labels in enumerate(targets)])
+
+
+def _no_numbers(model: Model) -> ValueError:
+    return ValueError(
+        f"{type(model).__name__} predicts classes or clusters, which are not quantities. A "
+        "classifier needs decision_function or predict_proba to be explained; for clusters, pass "
+        "a method such as transform as the model."
+    )
+
+
+def output_labels(model: Model, n_outputs: int, method: str = "raw") -> list[Hashable] | None:
+    """Name the outputs of a method after the classes, or the pairs of them, that they stand for."""
+    final = unwrap(model)[1]
+    if (owner := owner_of(final)) is not final:
+        method, final = getattr(final, "__name__", ""), unwrap(owner)[1]
+    classes = getattr(final, "classes_", None)
+    is_score = method in ("raw", "decision_function", "predict_proba", "predict_log_proba")
+    if not is_score or not isinstance(classes, np.ndarray) or classes.ndim != 1:
+        return None
+    labels = classes.tolist()
+    if "proba" not in method and len(labels) > 2 and library_of(final).has_pairwise_margins(final):
+        labels = [f"{first} vs {second}" for first, second in combinations(labels, 2)]
+    return labels[-n_outputs:] if len(labels) in (n_outputs, 2 * (n_outputs == 1)) else None
 
 
 def class_order(model: Model, y: np.ndarray) -> list[np.ndarray]:
@@ -52,19 +93,17 @@ def class_indicators(y: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
 
 def class_mixing(model: Model, X: Table, margins: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Return the matrix that turns the margins on ``X`` into one score for each of 3+ classes."""
-    single = np.eye(len(classes))
-    # A one-against-one margin counts for its first class and against its second.
-    pairwise = np.array([single[a] - single[b] for a, b in combinations(range(len(classes)), 2)])
-    mixings = [mixing for mixing in (single, pairwise) if len(mixing) == margins.shape[1]]
-    if not mixings:
+    n_classes, final = len(classes), unwrap(model)[1]
+    if margins.shape[1] == n_classes and not library_of(final).has_pairwise_margins(final):
+        return np.eye(n_classes)
+    first, second = np.triu_indices(n_classes, 1)
+    if margins.shape[1] != len(first):
         raise ValueError(
-            f"The model gives {margins.shape[1]} outputs for {len(classes)} classes. A classifier "
+            f"The model gives {margins.shape[1]} outputs for {n_classes} classes. A classifier "
             "needs decision_function or predict_proba to be explained."
         )
-    if len(mixings) > 1:  # Three classes have three pairs.
-        predicted = pd.Index(classes).get_indexer(response(model, X, "predict").ravel())
-        mixings.sort(key=lambda mixing: ((margins @ mixing).argmax(axis=1) != predicted).sum())
-    return mixings[0]
+    # A one-against-one margin counts for its first class and against its second.
+    return np.eye(n_classes)[first] - np.eye(n_classes)[second]
 
 
 def class_scores(model: Model, X: Table, classes: list[np.ndarray]) -> np.ndarray:
@@ -82,11 +121,17 @@ def class_scores(model: Model, X: Table, classes: list[np.ndarray]) -> np.ndarra
     return scores[:, pd.Index(class_order(model, classes[0])[0]).get_indexer(classes[0])]
 
 
+def training_names(model: Model) -> Sequence[str] | None:
+    """Return the column names that a model, or the one that a method is bound to, was fitted on."""
+    steps, final = unwrap(owner_of(model))
+    first = (steps or [final])[0]
+    return library_of(first).training_names(first)
+
+
 def in_training_order(model: Model, X: Table) -> Table:
     """Order a frame's columns as in training, since some libraries go by position silently."""
-    steps, final = unwrap(model)
-    first, names = (steps or [final])[0], column_names(X)
-    trained = library_of(first).training_names(first) if names else None
+    names = column_names(X)
+    trained = training_names(model) if names else None
     if names is None or trained is None:
         return X
 

@@ -1,13 +1,16 @@
 """Find the model inside its wrappers, and the parts that it is made of."""
 
 from collections.abc import Callable
+from functools import partial
+from inspect import ismethod
 
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, Tags, get_tags
 
 from sklshap._libraries import library_of
-from sklshap._tables import Table
+from sklshap._tables import Table, copy_table
 from sklshap._types import Model
 
 _MEMBER_SETTINGS = ("estimator", "regressor", "estimators")
@@ -30,7 +33,7 @@ def inner_model(model: Model) -> Model | None:
 
 def unwrap(model: Model) -> tuple[list[Model], Model]:
     """Return the transformers that rows pass through, and the model at their end."""
-    if isinstance(model, Pipeline):
+    if isinstance(model, Pipeline) and not library_of(model).overridden(model):
         *before, last = (step for _, step in model.steps)
         inner, final = unwrap(last)
         # Resamplers act in fit only, and "passthrough" does nothing.
@@ -39,8 +42,29 @@ def unwrap(model: Model) -> tuple[list[Model], Model]:
     return ([], model) if (inside := inner_model(model)) is None else unwrap(inside)
 
 
+def owner_of(model: Model) -> Model:
+    """Return the model that a method such as ``predict_proba`` is bound to; else ``model``."""
+    function = model.func if isinstance(model, partial) else model
+    return function.__self__ if ismethod(function) else model
+
+
+def check_takes_tables(model: Model) -> None:
+    """Refuse a model whose input has no columns, or that is not one model."""
+    library_of(owner := owner_of(model)).check_model(owner)
+    steps, final = unwrap(owner)
+    first = (steps or [final])[0]
+    tags = get_tags(first).input_tags if steps and isinstance(first, BaseEstimator) else InputTags()
+    if not tags.two_d_array and (tags.string or tags.dict):
+        raise TypeError(
+            f"{type(first).__name__} takes raw text or dicts, which have no columns to explain. "
+            "Vectorize them first and pass the rest of the Pipeline, or put them in a column of a "
+            "frame and the vectorizer in a ColumnTransformer."
+        )
+
+
 def transform(steps: list[Model], X: Table) -> Table:
     """Pass rows through fitted transformers."""
+    X = copy_table(X) if steps else X  # A step may work in place.
     for step in steps:
         X = step.transform(X)
     return X

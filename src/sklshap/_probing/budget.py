@@ -10,7 +10,7 @@ import numpy as np
 from sklshap._explain.agnostic.exact import is_cheap_to_enumerate
 from sklshap._explain.background import draw_background
 from sklshap._explain.checked import rows_to_check
-from sklshap._explain.encoding import keeps_columns_apart
+from sklshap._explain.encoding import column_owners
 from sklshap._explain.explainer import Explainer
 from sklshap._explain.trees.algorithm import TreeSolver
 from sklshap._libraries import library_of
@@ -76,7 +76,9 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
     steps, final = unwrap(trial.model)
     is_fast = trial.algorithm_ in ("tree", "linear")
     if is_fast and algorithm == "auto":
-        is_fast = not steps or keeps_columns_apart(steps, take_rows(X, rows_to_check(X)))
+        # A fold that finds mixed columns on one rare row could not afford the fast routes' sizes.
+        tables = (take_rows(X, rows_to_check(X)), X) if steps else ()
+        is_fast = all(column_owners(steps, rows) is not None for rows in tables)
     if is_fast and algorithm == "shap" and not steps:
         return Plan(algorithm, 100, 2000)
     folds_alike = not library_of(final).may_combine_columns(final)

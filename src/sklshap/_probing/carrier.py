@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
-from sklshap._explain.ownership import column_owners
+from sklshap._explain.encoding import column_owners
+from sklshap._libraries.transformers import Names, trace_columns
 from sklshap._models.cloning import clone_model
 from sklshap._probing.columns import (
     NoiseScale,
@@ -98,6 +99,25 @@ class ProbeCarrier(BaseEstimator):
             return self._join(X, encoded, None)
         return self._join(X, encoded, as_table(self.copy_steps_.transform(self._swapped(X))))
 
+    def trace_columns(self, owners: np.ndarray, names: Names) -> np.ndarray | None:
+        """Follow `trace_columns` through the user's steps, and add the probes' columns."""
+        real, added = owners[: self.probes.n_real], []
+        traced = trace_columns([self.real_steps_], real, None)
+        swapped = real.copy()
+        swapped[list(self._stand_ins())] = owners[list(self._stand_ins().values())]
+        copied = trace_columns([self.copy_steps_], swapped, None) if self.copy_columns_ else real
+        if traced is None or copied is None:
+            return None
+        for j in range(self.probes.n_real, self.probes.width):
+            columns = self.copy_columns_.get(j)
+            if columns is None:
+                added.append(owners[[j]])
+            else:
+                added.append(copied[columns] if copied.ndim else copied.repeat(len(columns)))
+        return np.concatenate(
+            [traced if traced.ndim else traced.repeat(self.probes_.n_real), *added]
+        )
+
     def _real(self, X: Table) -> Table:
         return take_columns(X, np.arange(self.probes.n_real))
 
@@ -109,9 +129,9 @@ class ProbeCarrier(BaseEstimator):
         copies = {source: get_column(X, j) for source, j in self._stand_ins().items()}
         return set_columns(self._real(X), copies)
 
-    def _encoded_sources(self, steps: Any, X: Table) -> dict[int, np.ndarray]:
+    def _encoded_sources(self, steps: Model, X: Table) -> dict[int, np.ndarray]:
         """Map each copy to the encoded columns that come from its source's position alone."""
-        owners = column_owners(steps.transform, sample_rows(X)) if self.probes.copies else None
+        owners = column_owners([steps], sample_rows(X)) if self.probes.copies else None
         if owners is None:
             return {}
         owned = {j: np.flatnonzero(owners == source) for source, j in self._stand_ins().items()}

@@ -7,13 +7,14 @@ import json
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
-from statistics import median_low
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from sklshap._libraries import Role, role_of
 from sklshap._probing.columns import Probes
+from sklshap._types import Params
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,15 @@ class _Columns:
     def position(self, key: Hashable) -> int | None:
         if isinstance(key, Integral):
             return int(key)
-        return self.names.index(key) if self.names and key in self.names else None
+        if self.names and key in self.names:
+            return self.names.index(key)
+        return int(key) if isinstance(key, str) and key.isdigit() else None
 
     def key(self, position: int, like: Any) -> Any:
         """Refer to a column as ``like`` does: by label or by position."""
-        return self.names[position] if isinstance(like, str) and self.names else position
+        if not isinstance(like, str):
+            return position
+        return self.names[position] if self.names and like in self.names else str(position)
 
     def copies_of(self, keys: Any) -> list[tuple[Any, Any]]:
         """Pair each key that names a source with the key of its copy."""
@@ -50,25 +55,51 @@ def _same_kind(values: list[Any], like: Any) -> Any:
     )
 
 
-def _per_column(fill: Callable[[list[Any]], Any]) -> Callable[[Any, _Columns], Any]:
-    """Extend a setting with one entry for each column; ``fill`` gives the entry of noise."""
+def _per_column(
+    fill: Callable[[list[Any]], Any], unlisted: Any = None
+) -> Callable[[Any, _Columns], Any]:
+    """Extend a setting with one entry for each column.
+
+    ``fill`` gives the entry of noise, and ``unlisted`` that of the columns past a short list's end.
+    """
 
     def extend(value: Any, columns: _Columns) -> Any:
         if isinstance(value, Mapping):
             return {**value, **{new: value[old] for old, new in columns.copies_of(value)}}
         if isinstance(value, str):
-            if ":" in value or "," not in value:
-                return value
-            opening, closing = (value[0], value[-1]) if value[0] in "([" else ("", "")
+            opening, closing = (value[0], value[-1]) if value.startswith(("(", "[")) else ("", "")
             entries = [entry for entry in value.strip("()[]").split(",") if entry.strip()]
+            if ":" in value:
+                pairs = extend(dict(entry.rsplit(":", 1) for entry in entries), columns)
+                return opening + ",".join(f"{key}:{pairs[key]}" for key in pairs) + closing
             return opening + ",".join(map(str, extend(entries, columns))) + closing
-        if np.ndim(value) != 1 or len(value) != columns.probes.n_real:
+        if np.ndim(value) != 1 or not 0 < len(value) <= columns.probes.n_real:
             return value
-        own = list(value)
+        n_unlisted = columns.probes.n_real - len(value)
+        if n_unlisted and unlisted is None:
+            return value
+        own = [*value, *[unlisted] * n_unlisted]
         added = [fill(own) if s is None else own[s] for s in columns.probes.sources]
         return _same_kind(own + added, like=value)
 
     return extend
+
+
+def _median(entries: list[Any]) -> Any:
+    """Return the middle one of numbers, which may be written as text."""
+    return sorted(entries, key=float)[(len(entries) - 1) // 2]
+
+
+def _metric(value: Params, columns: _Columns) -> Params:
+    """Extend a distance's weights, variances or matrix; in a matrix each probe stands alone."""
+    extend, n_real = _per_column(_median), columns.probes.n_real
+    extended = dict(value)
+    for name, entry in value.items():
+        if np.shape(entry) == (n_real, n_real):
+            extended[name] = block_diag(entry, *extend(np.diag(entry), columns)[n_real:])
+        elif np.ndim(entry) == 1:
+            extended[name] = extend(entry, columns)
+    return extended
 
 
 def _is_mask(value: Any) -> bool:
@@ -78,9 +109,10 @@ def _is_mask(value: Any) -> bool:
 def _subset(value: Any, columns: _Columns) -> Any:
     """Extend a list of columns, or a mask of them."""
     if isinstance(value, str):
-        if not value.replace(",", "").isdigit():
+        prefix = "name:" if value.startswith("name:") else ""
+        if not prefix and not value.replace(",", "").isdigit():
             return value
-        return ",".join(map(str, _subset([int(entry) for entry in value.split(",")], columns)))
+        return prefix + ",".join(_subset(value.removeprefix(prefix).split(","), columns))
     if _is_mask(value):
         return _per_column(lambda _: False)(value, columns)
     return _same_kind([*value, *(new for _, new in columns.copies_of(value))], like=value)
@@ -111,8 +143,11 @@ def _names(value: Any, columns: _Columns) -> Any:
 _EXTENDERS: dict[Role | None, Callable[[Any, _Columns], Any]] = {
     Role.CATEGORICAL: _subset,
     Role.COLUMN_LIST: _subset,
-    Role.MONOTONE: _per_column(lambda _: 0),
-    Role.COLUMN_WEIGHTS: _per_column(median_low),
+    Role.MONOTONE: _per_column(lambda _: 0, unlisted=0),
+    Role.COLUMN_FACTORS: _per_column(_median, unlisted=1),
+    Role.COLUMN_PENALTIES: _per_column(_median, unlisted=0),
+    Role.COLUMN_WEIGHTS: _per_column(_median),
+    Role.METRIC: _metric,
     Role.INTERACTIONS: _interactions,
     Role.COLUMN_TYPES: _per_column(lambda _: "q"),
     Role.COLUMN_NAMES: _names,

@@ -125,7 +125,7 @@ class ProbedPipeline(Pipeline):
         for stage in _stages(steps):
             name, first = stage[0]
             if hasattr(first, "fit_resample"):
-                X, y = clone_model(first).fit_resample(X, y)
+                X, y = probed_model(first, probes, column_names(X)).fit_resample(X, y)
                 continue
             preprocessing = Pipeline(stage)
             carrier = ProbeCarrier(preprocessing, probes, final)

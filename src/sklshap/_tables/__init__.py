@@ -14,11 +14,13 @@ from sklshap._tables.columns import (
     dtype_kinds,
     get_column,
     is_categorical,
+    label_codes,
     numeric_view,
     set_columns,
     take_columns,
     to_pandas,
 )
+from sklshap._tables.conversion import cast_like, convert_like, stack_rows, storage, unlike_columns
 from sklshap._tables.finder import ColumnFinder
 from sklshap._tables.kinds import (
     Table,
@@ -31,10 +33,8 @@ from sklshap._tables.kinds import (
 )
 from sklshap._tables.rows import (
     cells_differ,
-    convert_like,
     mix_rows,
     rows_with_gaps,
-    stack_rows,
     take_cells,
     take_rows,
 )

@@ -39,6 +39,11 @@ def get_column(X: Table, position: int) -> pd.Series:
         return pd.Series(column.to_list(), dtype="category")
     if column.dtype == nw.Boolean and column.null_count():
         return pd.Series(column.to_list(), dtype="boolean")
+    if column.dtype == nw.Datetime and column.dtype.time_zone:
+        moments = pd.Series(
+            column.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
+        )
+        return moments.dt.tz_localize("UTC").dt.tz_convert(column.dtype.time_zone)
     return pd.Series(column.to_numpy())
 
 
@@ -83,7 +88,7 @@ def append_columns(
     dtypes = frame.schema.dtypes()
     wanted = {name: dtypes[j] for name, j in (like or {}).items()}
     return frame.with_columns(
-        _native_series(name, column, wanted.get(name), frame.implementation)
+        native_series(name, column, wanted.get(name), frame.implementation)
         for name, column in columns.items()
     ).to_native()
 
@@ -97,7 +102,10 @@ def _block(columns: Mapping[Any, pd.Series], X: Table) -> np.ndarray:
     return np.column_stack(arrays).astype(dtype, copy=False)
 
 
-def _native_series(name: str, column: pd.Series, dtype: Any, backend: Any) -> Any:
+def native_series(name: str, column: pd.Series, dtype: Any, backend: Any) -> Any:
+    """Return a column for a polars or Arrow frame, in ``dtype`` unless that would cut fractions."""
+    if column.dtype.kind in "mM" and getattr(column.dt, "unit", None) == "s":
+        column = column.dt.as_unit("ms")  # polars has no coarser unit.
     if dtype is not None and dtype.is_integer() and (as_numbers(column) % 1 > 0).any():
         dtype = None
     if dtype is None and isinstance(column.dtype, pd.CategoricalDtype):
@@ -126,7 +134,7 @@ def dtype_kinds(X: Table) -> list[str]:
     if is_plain(X):
         return ["f" if sparse.issparse(X) else X.dtype.kind] * X.shape[1]
     if isinstance(X, pd.DataFrame):
-        return [dtype.kind for dtype in X.dtypes]
+        return [dtype.kind for dtype in X.dtypes.tolist()]
     return ["f" if dtype.is_numeric() else "O" for dtype in nw.from_native(X).schema.dtypes()]
 
 
@@ -144,6 +152,13 @@ def category_positions(X: Table) -> list[int]:
         return [j for j, dtype in enumerate(X.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
     dtypes = [] if is_plain(X) else nw.from_native(X).schema.dtypes()
     return [j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)]
+
+
+def label_codes(column: pd.Series) -> np.ndarray:
+    """Number the distinct cells of a column, with -1 for missing. A cell may be a list or array."""
+    if column.dtype == object and not all(map(types.is_hashable, column)):
+        column = column.map(lambda cell: repr(np.asarray(cell).tolist()), na_action="ignore")
+    return pd.factorize(column)[0]
 
 
 def as_numbers(column: pd.Series) -> np.ndarray:

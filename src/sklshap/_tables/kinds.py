@@ -38,6 +38,12 @@ def as_table(X: Table, name: str = "X") -> Table:
     repeated = [label for label, count in Counter(column_names(X)).items() if count > 1]
     if repeated:
         raise ValueError(f"{name} has duplicate column names: {repeated}.")
+    schema = {} if isinstance(X, pd.DataFrame) else nw.from_native(X).schema
+    if nested := {label: dtype for label, dtype in schema.items() if dtype.is_nested()}:
+        raise TypeError(
+            f"{name} has columns with several values in a cell: {nested}. Give each value a "
+            "column of its own first, for example with unnest."
+        )
     return X
 
 
@@ -61,21 +67,23 @@ def feature_names(X: Table) -> list[str]:
     return [f"x{j}" for j in range(X.shape[1])] if names is None else list(map(str, names))
 
 
-def align_columns(X: Table, names: Sequence[Hashable] | None, n_columns: int) -> Table:
+def align_columns(
+    X: Table, names: Sequence[Hashable] | None, n_columns: int, name: str = "X"
+) -> Table:
     """Put the columns of ``X`` in the order of ``names``, or say how they differ."""
     own = column_names(X)
     if names is None or own is None:
         if X.shape[1] != n_columns:
-            raise ValueError(f"X has {X.shape[1]} columns, but {n_columns} are expected.")
+            raise ValueError(f"{name} has {X.shape[1]} columns, but {n_columns} are expected.")
         return X
     if own == list(names):
         return X
     present, expected = set(own), set(names)
     if present != expected:
         raise ValueError(
-            "X does not have the expected columns. "
-            f"Missing: {[name for name in names if name not in present]}. "
-            f"Unexpected: {[name for name in own if name not in expected]}."
+            f"{name} does not have the expected columns. "
+            f"Missing: {[label for label in names if label not in present]}. "
+            f"Unexpected: {[label for label in own if label not in expected]}."
         )
     if isinstance(X, pd.DataFrame):
         return X.loc[:, list(names)]

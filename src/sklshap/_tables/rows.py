@@ -1,4 +1,4 @@
-"""Select, stack and mix rows."""
+"""Select, mix and compare rows."""
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -6,8 +6,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from sklshap._tables.columns import append_columns, get_column, to_pandas
-from sklshap._tables.kinds import Table, column_names, is_frame, is_plain
+from sklshap._tables.columns import get_column, label_codes, to_pandas
+from sklshap._tables.conversion import stack_rows
+from sklshap._tables.kinds import Table, is_plain
 
 
 def take_rows(X: Table, rows: ArrayLike | slice) -> Table:
@@ -18,67 +19,6 @@ def take_rows(X: Table, rows: ArrayLike | slice) -> Table:
         return X[rows]
     positions = np.arange(*rows.indices(len(X))) if isinstance(rows, slice) else rows
     return nw.from_native(X)[positions].to_native()
-
-
-def convert_like(X: Table, template: Table) -> Table:
-    """Return ``X`` as the kind of table that ``template`` is, with its column names.
-
-    Arrays and sparse matrices stay as they are beside each other, because a model may read
-    an absent entry and a zero differently.
-    """
-    if type(X) is type(template) or (is_plain(X) and is_plain(template)):
-        return X
-    frame = to_pandas(X)
-    if is_plain(template):
-        return frame.to_numpy()
-    frame = frame.set_axis(column_names(template), axis=1)
-    if isinstance(template, pd.DataFrame):
-        return frame if is_frame(X) else _restore_dtypes(frame, template)
-    blank = take_rows(template, np.zeros(len(frame), dtype=np.intp))
-    columns = {name: get_column(frame, j) for j, name in enumerate(frame.columns)}
-    return append_columns(blank, columns, like={name: j for j, name in enumerate(columns)})
-
-
-def _restore_dtypes(frame: pd.DataFrame, template: pd.DataFrame) -> pd.DataFrame:
-    """Undo what a trip through one array did to a frame's dtypes, where no cell changes."""
-    restored = {}
-    for (name, column), dtype in zip(frame.items(), template.dtypes, strict=True):
-        present = column.dropna()
-        if isinstance(dtype, pd.CategoricalDtype):
-            known = dtype.categories
-            unseen = pd.Index(present[~present.isin(known)].unique())
-            categories = known.append(unseen.astype(known.dtype)) if len(unseen) else known
-            column = column.astype(pd.CategoricalDtype(categories, dtype.ordered))
-        elif len(present) == len(column) and present.astype(dtype).eq(present).all():
-            column = column.astype(dtype)
-        restored[name] = column
-    return pd.DataFrame(restored)
-
-
-def stack_rows(top: Table, bottom: Table) -> Table:
-    """Put two tables of one kind under each other, uniting their categories."""
-    if sparse.issparse(top) and sparse.issparse(bottom):
-        return sparse.vstack([top, bottom], format="csr")
-    if is_plain(top):
-        return np.vstack([X.toarray() if sparse.issparse(X) else X for X in (top, bottom)])
-    if not isinstance(top, pd.DataFrame):
-        upper, lower = nw.from_native(top), nw.from_native(bottom)
-        schema = {
-            name: dtype if lower.schema[name] == dtype or not dtype.is_numeric() else nw.Float64()
-            for name, dtype in upper.schema.items()
-        }
-        casts = [nw.col(name).cast(dtype) for name, dtype in schema.items()]
-        return nw.concat([upper.select(casts), lower.select(casts)]).to_native()
-    united = {}
-    for name, one, other in zip(top.columns, top.dtypes, bottom.dtypes, strict=True):
-        categorical = [dtype for dtype in (one, other) if isinstance(dtype, pd.CategoricalDtype)]
-        if categorical and one != other:
-            first, second = (X[name].astype("category").cat.categories for X in (top, bottom))
-            categories = first.append(second.difference(first, sort=False))
-            united[name] = pd.CategoricalDtype(categories, categorical[0].ordered)
-    if united:
-        top, bottom = top.astype(united), bottom.astype(united)
-    return pd.concat([top, bottom], ignore_index=True)
 
 
 def mix_rows(X: Table, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> Table:
@@ -101,23 +41,29 @@ def take_cells(X: Table, source: np.ndarray) -> Table:
         cells = X[source, np.arange(X.shape[1])]
         return type(X)(cells) if sparse.issparse(X) else cells
     if isinstance(X, pd.DataFrame):
-        taken = [X.iloc[:, j].take(rows).reset_index(drop=True) for j, rows in enumerate(source.T)]
-        return pd.concat(taken, axis=1).set_axis(X.columns, axis=1)
+        taken = {j: column.array.take(source[:, j]) for j, (_, column) in enumerate(X.items())}
+        # Without its dtype, a column of objects would be read afresh as text or dates.
+        columns = {j: pd.Series(taken[j], dtype=dtype) for j, dtype in enumerate(X.dtypes)}
+        return pd.DataFrame(columns).set_axis(X.columns, axis=1)
     frame = nw.from_native(X)
     columns = {name: frame[name][rows] for name, rows in zip(frame.columns, source.T, strict=True)}
     return nw.from_dict(columns).to_native()
 
 
-def cells_differ(X: Table, Y: Table) -> np.ndarray:
-    """Compare two tables of one kind and shape cell by cell. Missing cells are alike."""
+def cells_differ(X: Table, Y: Table) -> Table:
+    """Compare two tables of one kind and shape cell by cell; sparse ones give sparse flags.
+
+    Missing cells are alike. A stored zero is unlike an absent entry.
+    """
     if sparse.issparse(X):
-        return (X != Y).toarray() & ~((X != X).multiply(Y != Y).toarray())
+        stored = [type(T)((np.ones(T.nnz, bool), T.indices, T.indptr), T.shape) for T in (X, Y)]
+        return sparse.csr_array(((X != Y) > (X != X).multiply(Y != Y)) + (stored[0] != stored[1]))
     if isinstance(X, pd.DataFrame) and _has_one_number_dtype(X) and _has_one_number_dtype(Y):
         X, Y = X.to_numpy(), Y.to_numpy()
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return (X != Y) & ((X == X) | (Y == Y))
     both = stack_rows(X, Y)
-    codes = np.column_stack([pd.factorize(get_column(both, j))[0] for j in range(X.shape[1])])
+    codes = np.column_stack([label_codes(get_column(both, j)) for j in range(X.shape[1])])
     return codes[: X.shape[0]] != codes[X.shape[0] :]
 
 

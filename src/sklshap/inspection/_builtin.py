@@ -1,11 +1,9 @@
 """Read the importance that a model reports for itself."""
 
-from functools import partial
-
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from sklshap._explain.ownership import column_owners
+from sklshap._explain.encoding import column_owners
 from sklshap._models.wrappers import transform, unwrap
 from sklshap._tables import Table
 from sklshap._types import Model
@@ -29,7 +27,7 @@ def builtin_importance(fitted: Model, X: Table) -> tuple[np.ndarray, str] | None
         return None
     if not steps:
         return values.astype(float), unit
-    owners = column_owners(partial(transform, steps), X, encoded)
+    owners = column_owners(steps, X, encoded)
     if owners is None:
         return None
     return np.bincount(owners[owners >= 0], values[owners >= 0], X.shape[1]), unit

@@ -9,7 +9,7 @@ from sklearn.utils import gen_batches
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from sklshap._models.responses import in_training_order, response
+from sklshap._models.responses import in_training_order, output_labels, response
 from sklshap._tables import Table, set_columns, take_rows
 from sklshap._types import Model
 from sklshap.inspection._inputs import bare_model, rows_per_call
@@ -35,10 +35,7 @@ class WhatIf:
 
     def labels(self, n_outputs: int) -> tuple[object, ...]:
         """Name the outputs."""
-        classes = [] if self.classes is None else np.asarray(self.classes).tolist()
-        if len(classes) == n_outputs or (len(classes), n_outputs) == (2, 1):
-            return tuple(classes[-n_outputs:])
-        return tuple(range(n_outputs))
+        return tuple(output_labels(self.estimator, n_outputs, self.method) or range(n_outputs))
 
     def at(self, rows: np.ndarray, cells: Mapping[int, tuple[pd.Series, np.ndarray]]) -> np.ndarray:
         """Return the outputs on ``X[rows]``. ``cells[j]`` is a grid and each row's place on it."""

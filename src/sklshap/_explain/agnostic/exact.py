@@ -33,7 +33,7 @@ class ExactSolver(PairSolver):
         self, steps: list[Model], final: Model, background: Table, n_jobs: int | None
     ) -> None:
         check_enumerable(background.shape[1])
-        super().__init__(steps, final, background, n_jobs)
+        super().__init__(steps, final, n_jobs)
 
     def _evaluations(self, n_active: np.ndarray) -> np.ndarray:
         return 2.0**n_active

@@ -1,6 +1,7 @@
 """Evaluate a model on rows that mix an explained row with a background row."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -13,9 +14,18 @@ from sklearn.utils import gen_batches
 from sklshap._errors import NotApplicableError
 from sklshap._explain.checked import spaced_rows
 from sklshap._explain.encoding import encode
+from sklshap._explain.intake import check_stacking
 from sklshap._models.responses import raw_output
 from sklshap._models.wrappers import transform
-from sklshap._tables import Table, categorical_mask, cells_differ, mix_rows, stack_rows, take_rows
+from sklshap._tables import (
+    Table,
+    categorical_mask,
+    cells_differ,
+    mix_rows,
+    stack_rows,
+    take_rows,
+    unlike_columns,
+)
 from sklshap._types import Model
 
 BATCH_ROWS = 16_384
@@ -30,24 +40,34 @@ class Game:
     def __init__(self, steps: list[Model], final: Model, X: Table, background: Table) -> None:
         self.n_explained, self.n_players = X.shape
         self.n_background = background.shape[0]
-        self._inputs = stack_rows(X, background)
-        try:
-            # Mixing encoded rows spares the preprocessing of every mix.
-            top, bottom, self._owners = encode(steps, X, background)
-            self._rows, self._steps = stack_rows(top, bottom) if steps else self._inputs, []
-        except NotApplicableError:
-            self._rows, self._steps, self._owners = self._inputs, steps, np.arange(X.shape[1])
+        self._inputs = self._rows = stack_rows(X, background)
+        top, bottom, self._owners, self._steps = X, background, np.arange(X.shape[1]), steps
+        self._encoded_apart: list[int] = []
+        if steps:
+            with suppress(NotApplicableError):
+                # Mixing encoded rows spares the preprocessing of every mix.
+                top, bottom, self._owners = encode(steps, X, background)
+                self._rows, self._steps = stack_rows(top, bottom), []
+                self._encoded_apart = unlike_columns(X, background)
         self._is_direct = np.array_equal(self._owners, np.arange(X.shape[1]))
         sample = transform(self._steps, take_rows(self._rows, spaced_rows(self._rows)))
         self._predict = _fastest_predictor(final, sample)
         # Batches that fit the processor's cache are quickest, unless each call converts labels.
         most = BATCH_ROWS if categorical_mask(self._rows).any() else BATCH_ROWS // 4
         self._batch = int(np.clip(BATCH_CELLS // self._rows.shape[1], 1, most))
-        self.outputs = self._in_batches(self._rows.shape[0], partial(take_rows, self._rows))
+        self.outputs = self._outputs(self._rows)
+        check_stacking(self._outputs, top, bottom, self.outputs)
+
+    def _outputs(self, X: Table) -> np.ndarray:
+        positions = np.arange(X.shape[0])  # Unlike a slice, these give the model a copy.
+        return self._in_batches(len(positions), lambda batch: take_rows(X, positions[batch]))
 
     def active_players(self, own: np.ndarray, donor: np.ndarray) -> np.ndarray:
         """Flag the columns on which two rows differ; the others cannot matter to the pair."""
-        return cells_differ(take_rows(self._inputs, own), take_rows(self._inputs, donor))
+        active = cells_differ(take_rows(self._inputs, own), take_rows(self._inputs, donor))
+        active = active.toarray() if sparse.issparse(active) else active
+        active[:, self._encoded_apart] = True  # An encoder may tell 1 from 1.0.
+        return active
 
     def evaluate(self, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> np.ndarray:
         """Return the raw output on mixes that take the players in ``keep`` from ``own``."""

@@ -9,7 +9,7 @@ from sklearn.utils import gen_batches
 from sklshap._explain.agnostic.game import BATCH_CELLS, BATCH_ROWS, Game
 from sklshap._explain.algorithm import Attribution
 from sklshap._tables import Table
-from sklshap._types import Model
+from sklshap._types import Model, Weights
 
 MAX_EVALUATIONS = 10**10
 """Hours for the fastest of models."""
@@ -18,14 +18,13 @@ MAX_EVALUATIONS = 10**10
 class PairSolver(ABC):
     """Every explained row meets every background row, so the values always add up."""
 
-    def __init__(
-        self, steps: list[Model], final: Model, background: Table, n_jobs: int | None
-    ) -> None:
-        self._steps, self._final, self._background, self._n_jobs = steps, final, background, n_jobs
+    def __init__(self, steps: list[Model], final: Model, n_jobs: int | None) -> None:
+        self._steps, self._final, self._n_jobs = steps, final, n_jobs
 
-    def attribute(self, X: Table) -> Attribution:
-        n_pairs = X.shape[0] * self._background.shape[0]
-        game = Game(self._steps, self._final, X, self._background)
+    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
+        n_pairs = X.shape[0] * background.shape[0]
+        game = Game(self._steps, self._final, X, background)
+        weights = np.ones(game.n_background) if shares is None else shares * game.n_background
 
         def sides(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             return pairs // game.n_background, game.n_explained + pairs % game.n_background
@@ -43,7 +42,10 @@ class PairSolver(ABC):
             own, donor = sides(np.arange(batch.start, batch.stop))
             rows, starts = np.unique(own, return_index=True)
             results = self._pair_values(game, own, donor, batch.start)
-            return rows, [np.add.reduceat(result, starts) for result in results]
+            weight = weights[donor - game.n_explained, None, None]
+            # A variance scales with the square of its weight.
+            weighted = (result * weight**power for power, result in enumerate(results, 1))
+            return rows, [np.add.reduceat(result, starts) for result in weighted]
 
         size = max(int(min(BATCH_ROWS, 4 * BATCH_CELLS // game.n_players) / cost), 1)
         shape = (*X.shape, game.outputs.shape[1])
@@ -54,7 +56,7 @@ class PairSolver(ABC):
                 total[rows] += part
         values, *variances = totals
         errors = np.sqrt(variances[0]) / game.n_background if variances else None
-        base = game.outputs[game.n_explained :].mean(axis=0)
+        base = np.average(game.outputs[game.n_explained :], axis=0, weights=shares)
         return Attribution(values / game.n_background, base, errors)
 
     _n_results = 1

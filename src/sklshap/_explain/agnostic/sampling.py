@@ -1,4 +1,4 @@
-"""Observations orders of the columns, each with its reverse and with one background row."""
+"""Sample orders of the columns, each with its reverse and with one background row."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class SamplingSolver(PairSolver):
         n_orders: int | str,
         seed: int,
     ) -> None:
-        super().__init__(steps, final, background, n_jobs)
+        super().__init__(steps, final, n_jobs)
         orders_per_draw = 2 * background.shape[0]
         if isinstance(n_orders, str):
             n_orders = max(_AUTO_ORDERS, 2 * orders_per_draw)

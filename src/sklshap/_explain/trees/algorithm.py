@@ -7,7 +7,7 @@ from sklshap._explain.checked import CheckedSolver
 from sklshap._explain.encoding import Encoded
 from sklshap._libraries import library_of
 from sklshap._tables import Table
-from sklshap._types import Model
+from sklshap._types import Model, Weights
 
 
 class TreeSolver(CheckedSolver):
@@ -31,8 +31,10 @@ class TreeSolver(CheckedSolver):
     def _predict(self, rows: Table) -> np.ndarray:
         return self._all_outputs(self._engine.predict(rows))
 
-    def _explain(self, encoded: Encoded, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-        values, mean = self._engine.explain(*encoded, n_columns, self._n_jobs)
+    def _explain(
+        self, encoded: Encoded, shares: Weights, n_columns: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values, mean = self._engine.explain(*encoded, shares, n_columns, self._n_jobs)
         return self._all_outputs(values), self._all_outputs(mean)
 
     def _all_outputs(self, outputs: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from sklshap._explain.trees.kernels.bins import EDGE_GROUP, find_bins
 from sklshap._explain.trees.kernels.lanes import LANES
 from sklshap._explain.trees.kernels.layout import Nodes, Rows
 from sklshap._libraries.ensemble import Cells, Ensemble
+from sklshap._types import Weights
 
 _SLAB_CELLS = 2**16
 
@@ -69,9 +70,10 @@ class Binning:
             value=np.array(ensemble.value, dtype=float, order="C"),
         )
 
-    def bin_rows(self, cells: Cells, n_explained: int) -> Rows:
-        """Bin rows, of which the first ``n_explained`` are not background."""
-        matrix = cells.dense(self.columns)
+    def bin_rows(self, parts: list[Cells], n_explained: int, shares: Weights = None) -> Rows:
+        """Bin the rows of ``parts``, of which the first ``n_explained`` are not background."""
+        cells, blocks = parts[0], [part.dense(self.columns) for part in parts]
+        matrix = np.vstack(blocks) if len(blocks) > 1 else blocks[0]
         categorical = {
             j: np.unique(matrix[:, j], return_inverse=True) for j in np.unique(self._set_columns)
         }
@@ -95,4 +97,5 @@ class Binning:
             goes_left[:, missing] = self._set_missing_left[own, None]
             starts[self._sets[own]] = sum(map(len, tables)) + len(values) * np.arange(own.sum())
             tables.append(goes_left.ravel())
-        return Rows(bins, n_explained, np.concatenate(tables), starts)
+        shares = np.zeros(0) if shares is None else shares
+        return Rows(bins, n_explained, np.concatenate(tables), starts, shares)

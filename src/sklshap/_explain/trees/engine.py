@@ -8,8 +8,9 @@ from joblib import Parallel, delayed
 from sklshap._explain.trees.binning import Binning
 from sklshap._explain.trees.game import TreeGame
 from sklshap._explain.trees.kernels import rowwise
-from sklshap._libraries.ensemble import Ensemble
-from sklshap._tables import Table, stack_rows, take_rows
+from sklshap._libraries.ensemble import Cells, Ensemble
+from sklshap._tables import Table, stack_rows, take_rows, unlike_columns
+from sklshap._types import Weights
 
 _BLOCK_ROWS = 32_768
 _BLOCK_CELLS = 2**22
@@ -28,12 +29,18 @@ class TreeEngine:
     def predict(self, X: Table) -> np.ndarray:
         """Return the sum of the trees, shaped ``(rows, outputs)``."""
         out = np.zeros((X.shape[0], self.ensemble.n_outputs))
-        rows = self.binning.bin_rows(self.ensemble.encode(X), X.shape[0])
+        rows = self.binning.bin_rows([self.ensemble.encode(X)], X.shape[0])
         rowwise.predict(self.binning.nodes, self._roots, self._outputs, rows, out)
         return out
 
     def explain(
-        self, X: Table, background: Table, owners: np.ndarray, n_players: int, n_jobs: int | None
+        self,
+        X: Table,
+        background: Table,
+        owners: np.ndarray,
+        shares: Weights,
+        n_players: int,
+        n_jobs: int | None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return values ``(rows, players, outputs)`` and the background's mean prediction.
 
@@ -49,8 +56,8 @@ class TreeEngine:
         abandoned = Event()
 
         def work(block: slice, trees: np.ndarray, part: np.ndarray) -> None:
-            cells = self.ensemble.encode(stack_rows(take_rows(X, block), background))
-            rows = self.binning.bin_rows(cells, block.stop - block.start)
+            cells = self._read(take_rows(X, block), background)
+            rows = self.binning.bin_rows(cells, block.stop - block.start, shares)
             means = game.explain(rows, trees, part[block], abandoned.is_set)
             if block.start == 0:
                 bases[trees] = means
@@ -68,6 +75,14 @@ class TreeEngine:
         base = np.zeros((self._outputs.max() + 1, bases.shape[1]))
         np.add.at(base, self._outputs, bases)
         return values, base.ravel()
+
+    def _read(self, X: Table, background: Table) -> list[Cells]:
+        """Read each table as the library would, which may depend on its dtypes and sparsity."""
+        if unlike_columns(X, background):
+            parts = [self.ensemble.encode(X), self.ensemble.encode(background)]
+            if parts[0].category_rule is parts[1].category_rule:  # Else each has its own codes.
+                return parts
+        return [self.ensemble.encode(stack_rows(X, background))]
 
     def _row_blocks(self, n_rows: int, n_slots: int) -> list[slice]:
         width = max(n_slots, len(self.binning.columns), 1)

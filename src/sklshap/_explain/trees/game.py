@@ -100,7 +100,8 @@ class TreeGame:
             root, first_slot = self._roots[tree], self._first_slots[tree]
             leaves = np.zeros((rows.bins.shape[1], means.shape[1]))
             rowwise.predict(self._nodes, np.array([root]), np.zeros(1, np.int64), rows, leaves)
-            means[tree] = leaves[rows.n_explained :].mean(axis=0)
+            others = leaves[rows.n_explained :]
+            means[tree] = rows.shares @ others if len(rows.shares) else others.mean(axis=0)
             stack, path = self._stacks(int(self._depths[tree]))
             sides, weights = np.zeros_like(path), np.zeros(len(path))
             for row in range(rows.n_explained):

@@ -42,6 +42,8 @@ class Rows(NamedTuple):
     category_left: np.ndarray
     """Whether a bin goes left, at ``category_start[category_set] + bin``."""
     category_start: np.ndarray
+    shares: np.ndarray
+    """Each background row's share of the weight. Empty if all are equal, which is quicker."""
 
 
 class Totals(NamedTuple):

@@ -53,6 +53,8 @@ def explain_pairs(
     n_rows, width = rows.bins.shape[1], nodes.value.shape[1]
     weights[0] = 1.0 / (n_rows - rows.n_explained)
     for donor in range(rows.n_explained, n_rows):
+        if len(rows.shares):
+            weights[0] = rows.shares[donor - rows.n_explained]
         stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = root, 0, _UNDECIDED, 0
         height, length = 1, 0
         while height:

@@ -72,16 +72,22 @@ def is_addressable(n_bits: int, n_rows: int) -> bool:
 
 @helper
 def find_distinct(
-    codes: np.ndarray, n_bits: int, start: int, counted: bool, unit: UnitScratch
+    codes: np.ndarray,
+    n_bits: int,
+    start: int,
+    counted: bool,
+    weights: np.ndarray,
+    unit: UnitScratch,
 ) -> int:
     """Write the distinct codes from ``start`` on; return where they end.
 
-    Fills ``unit.shares`` if ``counted``, and ``unit.entry`` if not.
+    Fills ``unit.shares`` if ``counted``, and ``unit.entry`` if not. Rows count alike unless
+    there are ``weights``.
     """
     buckets, distinct, shares, entry = unit.buckets, unit.codes, unit.shares, unit.entry
     share = 1.0 / len(codes)
     end = start
-    if is_addressable(n_bits, len(codes)):
+    if is_addressable(n_bits, len(codes)) and not len(weights):
         for code in range(1 << n_bits):
             buckets[code] = 0
         if counted:
@@ -114,7 +120,7 @@ def find_distinct(
         found = end if found < 0 else found
         found = found if distinct[np.uint64(found)] == wide else end
         buckets[bucket] = found
-        shares[np.uint64(found)] += share
+        shares[np.uint64(found)] += weights[row] if len(weights) else share
         if not counted:
             entry[row] = found
         end += found == end

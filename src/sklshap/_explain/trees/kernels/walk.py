@@ -114,8 +114,9 @@ def explain_trees(
                 _mark(nodes, unit.splits[k], rows, 1 << (n_above + k), 0, masks[own], masks[spare])
                 own, spare = spare, own
             n_bits, codes = n_above + n_splits, masks[own]
-            n_entries = find_distinct(codes[:n_explained], n_bits, np.int64(0), np.bool_(0), unit)
-            n_codes = find_distinct(codes[n_explained:], n_bits, n_entries, np.bool_(1), unit)
+            top, bottom, shares = codes[:n_explained], codes[n_explained:], rows.shares
+            n_entries = find_distinct(top, n_bits, np.int64(0), np.bool_(0), shares[:0], unit)
+            n_codes = find_distinct(bottom, n_bits, n_entries, np.bool_(1), shares, unit)
             n_places = list_players(nodes, path, n_above, n_splits, unit)
             fill_table(
                 nodes,
