@@ -22,12 +22,15 @@ class Encoded(NamedTuple):
     """The input column of each encoded one."""
 
 
-def encode(steps: list[Model], X: Table, background: Table) -> Encoded:
-    """Transform each table on its own, or raise `NotApplicableError` if the steps mix columns."""
+def encode(steps: list[Model], X: Table, background: Table, bottom: Table = None) -> Encoded:
+    """Transform each table on its own, or raise `NotApplicableError` if the steps mix columns.
+
+    Pass the transformed background as ``bottom`` if it is at hand.
+    """
     if not steps:
         return Encoded(X, background, np.arange(X.shape[1]))
-    owners = _owners_by_structure(steps, X)
-    top, bottom = transform_table(steps, X), transform_table(steps, background)
+    owners, top = _owners_by_structure(steps, X), transform_table(steps, X)
+    bottom = transform_table(steps, background) if bottom is None else bottom
     if owners is None or owners.shape not in ((), top.shape[1:]):
         rows = stack_rows(X, background)
         encoded = transform_table(steps, rows)

@@ -286,9 +286,10 @@ class Explainer:
         self._predict(take_rows(background, spaced_rows(background)[:2]))
 
     def _reject(self, name: str, error: NotApplicableError, background: Table) -> None:
+        if self.algorithm == "auto" and not isinstance(error, MisreadError):
+            return
         self._try_model(background)
         message = f'algorithm="{name}" cannot explain this model, because {error}.'
         if self.algorithm != "auto":
             raise ValueError(f'{message} Use algorithm="auto".') from error
-        if isinstance(error, MisreadError):
-            warnings.warn(f"{message} A slower algorithm is used.", stacklevel=2)
+        warnings.warn(f"{message} A slower algorithm is used.", stacklevel=2)

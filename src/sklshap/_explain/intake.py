@@ -47,7 +47,12 @@ def check_conversion(predict: Predict, final: Model, given: Table, converted: Ta
     """Refuse rows that the model reads differently since they became the background's kind."""
     checked = rows_to_check(converted)
     found = predict(take_rows(converted, checked))
-    refusals = (TypeError, LookupError, AttributeError, *library_of(final).fit_errors())
+    refusals: tuple[type[Exception], ...] = (
+        TypeError,
+        LookupError,
+        AttributeError,
+        *library_of(final).fit_errors(),
+    )
     try:
         with warnings.catch_warnings(action="ignore"):  # About column names, which we supply.
             expected = predict(take_rows(given, checked))

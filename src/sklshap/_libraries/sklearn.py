@@ -137,13 +137,26 @@ class ScikitLearn(Library):
         if hasattr(model, "support_vectors_"):
             by_products = model.dual_coef_.shape[0] == 1
             return len(model.support_) * (1 + n_columns * (0.05 if by_products else 0.7))
-        if hasattr(model, "n_samples_fit_"):
-            return 1000 + model.n_samples_fit_ * (1 + 0.05 * n_columns)
+        if (cost := kernel_cost(model)) is not None:
+            return cost
         if hasattr(model, "coefs_"):
             return sum(0.1 * layer.size + 3 * layer.shape[1] for layer in model.coefs_)
         if hasattr(model, "tree_"):
             return 8.0 * model.tree_.max_depth
         return 40.0 * model.n_iter_ if isinstance(model, _HISTOGRAM) else None
+
+
+def kernel_cost(model: Model) -> float | None:
+    """Estimate the nanoseconds for a row, if the model compares it with each training row."""
+    if hasattr(model, "n_samples_fit_"):
+        return 1000 + model.n_samples_fit_ * (1 + 0.05 * model.n_features_in_)
+    # A Gaussian process classifier keeps its rows one level down.
+    model = getattr(model, "base_estimator_", model)
+    for name, per_row in (("X_fit_", 7), ("X_", 7), ("X_train_", 40)):
+        rows: Table = getattr(model, name, None)
+        if getattr(rows, "ndim", 0) == 2:
+            return rows.shape[0] * (per_row + 0.1 * rows.shape[1])
+    return None
 
 
 def _splits_within(cv: CrossValidator, rows: np.ndarray, n_rows: int) -> list[Split]:

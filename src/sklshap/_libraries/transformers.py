@@ -1,4 +1,4 @@
-"""Which input column each output of scikit-learn's transformers comes from, by their structure.
+"""scikit-learn's transformers: which input column each output comes from, and what a row costs.
 
 Classes are matched exactly, since a subclass may transform in any way.
 """
@@ -12,6 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 
 from sklshap._errors import NotApplicableError
+from sklshap._libraries.sklearn import kernel_cost
 from sklshap._types import Model
 
 Names: TypeAlias = Sequence[Hashable] | None
@@ -94,6 +95,18 @@ def _trace_branches(step: compose.ColumnTransformer, owners: np.ndarray) -> np.n
                 return None
             outputs[:] = found
     return traced
+
+
+def transform_cost(step: Model) -> float:
+    """Estimate the nanoseconds that one row takes, with a cell missing."""
+    parts = (getattr(step, name, ()) for name in ("steps", "transformers_", "transformer_list"))
+    if entries := next(filter(None, parts), ()):
+        return sum(transform_cost(entry[1]) for entry in entries)
+    if isinstance(step, impute.KNNImputer):
+        return len(step._fit_X) * (20 + 0.9 * step.n_features_in_)
+    if hasattr(step, "imputation_sequence_"):
+        return 50.0 * len(step.imputation_sequence_)
+    return kernel_cost(step) or 0.0
 
 
 def _one_hot_widths(step: preprocessing.OneHotEncoder) -> np.ndarray:

@@ -9,18 +9,19 @@ import numpy as np
 
 from sklshap._explain.agnostic.exact import is_cheap_to_enumerate
 from sklshap._explain.background import draw_background
-from sklshap._explain.checked import rows_to_check
+from sklshap._explain.checked import CheckedSolver, rows_to_check
 from sklshap._explain.encoding import column_owners
 from sklshap._explain.explainer import Explainer
 from sklshap._explain.trees.algorithm import TreeSolver
 from sklshap._libraries import library_of
+from sklshap._libraries.transformers import transform_cost
 from sklshap._models.wrappers import unwrap
 from sklshap._tables import Table, take_rows
 from sklshap._types import Model
 
 _EXACT_BACKGROUND = 512
 _MAX_VALUES = 2 * 10**7
-"""Rows times columns of held-out values that a fit keeps."""
+"""The held-out values that a fit keeps: rows times columns times outputs."""
 _DEEP_TREE_NODES = 300
 _NANOSECONDS = 15 * 10**9
 """The time that the model-agnostic routes aim at, on a typical core."""
@@ -86,7 +87,8 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         solver = trial.solver()
         if isinstance(solver, TreeSolver) and solver.ensemble.sizes.mean() > _DEEP_TREE_NODES:
             return Plan(algorithm, 64, 4000)
-        most_rows = int(np.clip(_MAX_VALUES // n_columns, 1000, 50_000))
+        assert isinstance(solver, CheckedSolver)
+        most_rows = int(np.clip(_MAX_VALUES // (n_columns * solver.n_outputs), 1000, 50_000))
         return Plan(algorithm, _EXACT_BACKGROUND, most_rows)
 
     if algorithm == "auto" and not is_fast:
@@ -97,8 +99,13 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         "kernel": min(2**n_columns, 2048 + 2 * n_columns),
         "auto": 2**n_columns if is_cheap_to_enumerate(n_columns, 16) else 2 * n_columns,
     }.get(algorithm, 2 * n_columns)
-    n_pairs = _NANOSECONDS // (per_pair * (10 * n_columns + _prediction_cost(final, n_columns)))
-    background_size = int(np.clip(n_pairs // min(X.shape[0], 2000), 16, 32))
+    cost = 10 * n_columns + _prediction_cost(final, n_columns)
+    if steps and column_owners(steps, take_rows(X, rows_to_check(X))) is None:
+        cost += sum(map(transform_cost, steps))  # Paid for every mix.
+    n_pairs = _NANOSECONDS // (per_pair * cost)
+    # The slowest models give up background rows first: fewer explained rows could show nothing.
+    smallest = np.clip(n_pairs // 200, 4, 16)
+    background_size = int(np.clip(n_pairs // min(X.shape[0], 2000), smallest, 32))
     return Plan(algorithm, background_size, int(np.clip(n_pairs // background_size, 200, 5000)))
 
 
@@ -113,6 +120,7 @@ def _prediction_cost(model: Model, n_columns: int) -> float:
             # A wrapped machine predicts by its own, slower means.
             return sum(
                 _prediction_cost(final, n_columns) * (5 if hasattr(final, "support_") else 1)
-                for _, final in map(unwrap, members)
+                + sum(map(transform_cost, steps))
+                for steps, final in map(unwrap, members)
             )
     return 300.0
