@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import brute_force
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -121,6 +122,22 @@ def test_a_bound_method_knows_its_models_columns(wrap):
     np.testing.assert_allclose(found.values, expected[:, ::-1], atol=1e-12)
 
 
+class Forgetful(BaseEstimator):
+    def fit(self, X, y):
+        return self
+
+    def transform(self, X):
+        return X
+
+
+@pytest.mark.parametrize("first", [Forgetful(), make_pipeline("passthrough", StandardScaler())])
+def test_names_are_found_past_a_step_that_keeps_none(first):
+    model = make_pipeline(first, MODELS["lightgbm"]()).fit(TABLE, TARGET)
+    found = Explainer(model, TABLE[:9].to_numpy())(TABLE.iloc[:4, ::-1])
+    expected, _ = brute_force(model.predict, TABLE[:4], TABLE[:9])
+    np.testing.assert_allclose(found.values, expected[:, ::-1], atol=1e-12)
+
+
 def as_text(X):
     return X.astype(str)
 
@@ -163,7 +180,7 @@ def test_categories_in_another_order():
 def test_an_array_that_the_model_reads_unlike_the_frame_is_refused():
     X = TABLE.astype({"code": "category"})
     model = lightgbm.LGBMRegressor(**LIGHT).fit(X, 5 * TABLE["code"])
-    with pytest.raises(ValueError, match="ndarray and the background a pandas DataFrame"):
+    with pytest.raises(ValueError, match="one is a frame and one an array"):
         Explainer(model, X)(TABLE.to_numpy())
 
 
@@ -187,10 +204,12 @@ def test_absent_entries_stay_absent_and_zeros_stay_zeros(algorithm, dense):
 
 @pytest.mark.parametrize("algorithm", ["auto", "exact"])
 @pytest.mark.parametrize("cell", [None, 3])
-def test_a_polars_row_of_another_dtype(cell, algorithm):
-    X, model = pl.from_pandas(TABLE), fitted("histogram")
+@pytest.mark.parametrize("name", ["histogram", "lightgbm"])
+def test_a_polars_row_of_another_dtype(name, cell, algorithm):
+    X, model = pl.from_pandas(TABLE), fitted(name)
     row = pl.DataFrame({"a": [cell], "b c": [1.0], "code": [2.5]})
-    np.testing.assert_allclose(totals(Explainer(model, X[:20], algorithm)(row)), model.predict(row))
+    found = Explainer(model, X[:20], algorithm)(row)
+    np.testing.assert_allclose(totals(found), model.predict(row.cast(pl.Float64)))
 
 
 def test_a_step_that_works_in_place_leaves_the_rows_alone():

@@ -50,6 +50,7 @@ def test_a_copy_gets_what_its_source_has_and_noise_is_neutral(name, given, expec
         {"categorical_feature": [1]},
         {"categorical_features": [False, True, False]},
         {"feature_types": ["q", "c", "q"]},
+        {"feature_name": ["u", "v", "w"], "categorical_feature": ["v"]},
     ],
 )
 def test_declared_categories(settings):

@@ -25,7 +25,15 @@ from sklshap._explain.trees.algorithm import TreeSolver
 from sklshap._libraries import library_of
 from sklshap._models.responses import in_training_order, raw_output, training_names
 from sklshap._models.wrappers import check_takes_tables, transform, unwrap
-from sklshap._tables import Table, as_table, column_names, copy_table, take_rows, to_pandas
+from sklshap._tables import (
+    Table,
+    as_table,
+    column_names,
+    copy_table,
+    is_frame,
+    take_rows,
+    to_pandas,
+)
 from sklshap._types import Model, Seed
 
 if TYPE_CHECKING:
@@ -202,8 +210,8 @@ class Explainer:
     def _attribute(self, X: Table) -> tuple[Attribution, Table]:
         """Also return the rows as the model got them."""
         ordered = in_training_order(self.model, X)
-        rows, background = pair_tables(ordered, self.background_, self._is_typed)
-        if type(rows) is not type(X):
+        rows, background = pair_tables(self.model, ordered, self.background_, self._is_typed)
+        if is_frame(rows) != is_frame(X):
             check_conversion(self._predict, unwrap(self.model)[1], ordered, rows)
         result = self._solve(rows, background)
         names, order = column_names(X), column_names(rows) or column_names(ordered)

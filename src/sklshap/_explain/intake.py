@@ -16,9 +16,9 @@ from sklshap._tables import (
     column_names,
     convert_like,
     feature_names,
-    is_frame,
     storage,
     take_rows,
+    type_empty_columns,
     unlike_columns,
 )
 from sklshap._types import Model
@@ -26,21 +26,24 @@ from sklshap._types import Model
 Predict = Callable[[Table], np.ndarray]
 
 
-def lacks_names(model: Model, background: Table) -> bool:
-    """Tell whether the background is an array, although the model was fitted on a frame."""
-    names = training_names(model) if isinstance(background, np.ndarray) else None
-    return names is not None and list(names) != list(map(str, range(len(names))))
+def lacks_names(model: Model, X: Table) -> bool:
+    """Tell whether ``X`` is an array, although the model was fitted on a frame."""
+    names = training_names(model) if isinstance(X, np.ndarray) else None
+    if names is None or len(names) != X.shape[1]:
+        return False
+    return list(names) != list(map(str, range(len(names))))
 
 
-def pair_tables(X: Table, background: Table, is_typed: bool) -> tuple[Table, Table]:
+def pair_tables(model: Model, X: Table, background: Table, is_typed: bool) -> tuple[Table, Table]:
     """Return both as one kind of table, with the columns in the background's order.
 
-    A background that has lost its names or dtypes takes those of the rows.
+    A background that has lost its names or dtypes follows the rows, unless they lack names that
+    the model has.
     """
     X = align_columns(X, column_names(background), background.shape[1])
-    if sparse.issparse(X) or (is_frame(X) and not is_typed):
+    if sparse.issparse(X) or not (is_typed or lacks_names(model, X)):
         return X, cast_like(convert_like(background, X), X)
-    return convert_like(X, background), background
+    return type_empty_columns(convert_like(X, background), background), background
 
 
 def check_conversion(predict: Predict, final: Model, given: Table, converted: Table) -> None:
@@ -59,12 +62,9 @@ def check_conversion(predict: Predict, final: Model, given: Table, converted: Ta
     except refusals:
         return  # The model takes only the converted rows, so there is no other reading.
     if not _agree(found, expected):
-        kinds = [
-            f"{type(T).__module__.partition('.')[0]} {type(T).__name__}" for T in (given, converted)
-        ]
         raise ValueError(
-            f"X is a {kinds[0]} and the background a {kinds[1]}, and the model reads the same "
-            "rows differently in the two. Pass both as one kind of table, with the same dtypes."
+            "Of X and the background, one is a frame and one an array, and the model reads the "
+            "same rows differently in the two. Pass both in the form that it was fitted on."
         )
 
 

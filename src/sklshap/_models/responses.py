@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from sklshap._libraries import library_of
 from sklshap._models.wrappers import owner_of, transform, unwrap
@@ -124,8 +125,16 @@ def class_scores(model: Model, X: Table, classes: list[np.ndarray]) -> np.ndarra
 def training_names(model: Model) -> Sequence[str] | None:
     """Return the column names that a model, or the one that a method is bound to, was fitted on."""
     steps, final = unwrap(owner_of(model))
-    first = (steps or [final])[0]
-    return library_of(first).training_names(first)
+    parts = [*steps, final]
+    while parts:
+        if isinstance(part := parts.pop(0), Pipeline):
+            parts[:0] = [step for _, step in part.steps]
+            continue
+        names = library_of(part).training_names(part)
+        # A step that records nothing of its input may hand the frame on to one that does.
+        if names is not None or hasattr(part, "n_features_in_"):
+            return names
+    return None
 
 
 def in_training_order(model: Model, X: Table) -> Table:

@@ -80,7 +80,7 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         # A fold that finds mixed columns on one rare row could not afford the fast routes' sizes.
         tables = (take_rows(X, rows_to_check(X)), X) if steps else ()
         is_fast = all(column_owners(steps, rows) is not None for rows in tables)
-    if is_fast and algorithm == "shap" and not steps:
+    if is_fast and algorithm == "shap" and not (steps or library_of(final).is_customised(final)):
         return Plan(algorithm, 100, 2000)
     folds_alike = not library_of(final).may_combine_columns(final)
     if is_fast and algorithm in ("auto", "tree", "linear") and folds_alike:

@@ -159,11 +159,19 @@ def _given(settings: Mapping[str, Any]) -> list[tuple[str, Role | None, Any]]:
     return [entry for entry in named if entry[1] in _EXTENDERS]
 
 
+def _columns(settings: Mapping[str, Any], probes: Probes, names: list[Hashable] | None) -> _Columns:
+    """Names that the settings give to the columns take the place of the table's own."""
+    for _, role, value in _given(settings):
+        if role is Role.COLUMN_NAMES and not isinstance(value, str):
+            names = _names(value, _Columns(probes, names))
+    return _Columns(probes, names)
+
+
 def extend_settings(
     settings: Mapping[str, Any], probes: Probes, names: list[Hashable] | None
 ) -> dict[str, Any]:
     """Return new values for those ``settings`` that are tied to columns."""
-    columns = _Columns(probes, names)
+    columns = _columns(settings, probes, names)
     return {key: _EXTENDERS[role](value, columns) for key, role, value in _given(settings)}
 
 
@@ -178,5 +186,5 @@ def declared_categories(
         elif role is not Role.CATEGORICAL or isinstance(value, str):
             continue
         keys = np.flatnonzero(value) if _is_mask(value) else value
-        found.update(map(_Columns(probes, names).position, keys))
+        found.update(map(_columns(settings, probes, names).position, keys))
     return frozenset(j for j in found if j is not None)

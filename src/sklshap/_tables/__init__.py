@@ -20,7 +20,14 @@ from sklshap._tables.columns import (
     take_columns,
     to_pandas,
 )
-from sklshap._tables.conversion import cast_like, convert_like, stack_rows, storage, unlike_columns
+from sklshap._tables.conversion import (
+    cast_like,
+    convert_like,
+    stack_rows,
+    storage,
+    type_empty_columns,
+    unlike_columns,
+)
 from sklshap._tables.finder import ColumnFinder
 from sklshap._tables.kinds import (
     Table,

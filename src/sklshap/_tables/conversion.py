@@ -1,5 +1,8 @@
 """Give two tables one kind and one set of dtypes, without changing the value of any cell."""
 
+from collections.abc import Container
+from typing import Any
+
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
@@ -8,6 +11,7 @@ from scipy import sparse
 
 from sklshap._tables.columns import (
     category_positions,
+    dtype_kinds,
     get_column,
     native_series,
     set_columns,
@@ -15,10 +19,8 @@ from sklshap._tables.columns import (
 )
 from sklshap._tables.kinds import Table, column_names, feature_names, is_frame, is_plain
 
-_LABELS = (nw.String, nw.Categorical, nw.Enum)
 
-
-def storage(X: Table) -> list[object]:
+def storage(X: Table) -> list[Any]:
     """Say for each column how its cells are held. The order of categories counts."""
     if is_plain(X):
         return [f"{'sparse' if sparse.issparse(X) else 'dense'} {X.dtype}"] * X.shape[1]
@@ -33,7 +35,7 @@ def unlike_columns(X: Table, Y: Table) -> list[int]:
         if one is not other
         and (
             one != other
-            or (type(one) is pd.CategoricalDtype and not one.categories.equals(other.categories))  # type: ignore[attr-defined]
+            or (type(one) is pd.CategoricalDtype and not one.categories.equals(other.categories))
         )
     ]
 
@@ -54,7 +56,9 @@ def convert_like(X: Table, template: Table) -> Table:
         backend = _backend(template)
         columns = {name: native_series(name, frame[name], None, backend) for name in frame}
         frame = nw.from_dict(columns).to_native()
-    frame = cast_like(frame, template)
+    # A frame's numbers have dtypes of their own, which the model may tell apart.
+    numbers = [j for j, kind in enumerate(dtype_kinds(X)) if kind in "iuf"] if is_frame(X) else []
+    frame = cast_like(frame, template, spare=set(numbers) - set(category_positions(template)))
     if is_plain(X) and (lost := set(category_positions(template)) - set(category_positions(frame))):
         raise ValueError(
             f"Column {feature_names(template)[min(lost)]!r} holds categories, but the array has "
@@ -69,9 +73,16 @@ def _backend(X: Table) -> object:
     return nw.from_native(X).implementation if is_frame(X) else None
 
 
-def cast_like(X: Table, template: Table) -> Table:
+def type_empty_columns(X: Table, template: Table) -> Table:
+    """Give the template's dtype to each column that has none, as polars makes of a lone None."""
+    if is_plain(X) or isinstance(X, pd.DataFrame):
+        return X
+    return cast_like(X, template, spare={j for j, t in enumerate(storage(X)) if t != nw.Unknown})
+
+
+def cast_like(X: Table, template: Table, spare: Container[int] = ()) -> Table:
     """Give each column of a frame the template's dtype, if that holds all of its cells."""
-    unlike = [] if is_plain(X) else unlike_columns(X, template)
+    unlike = [] if is_plain(X) else [j for j in unlike_columns(X, template) if j not in spare]
     if not unlike:
         return X
     dtypes = storage(template)
@@ -123,13 +134,16 @@ def stack_rows(top: Table, bottom: Table) -> Table:
         return pd.concat([top, bottom], ignore_index=True)
     wider = []
     for j in unlike_columns(top, bottom):
-        name, dtypes = nw.from_native(top).columns[j], (storage(top)[j], storage(bottom)[j])
-        if all(dtype.is_numeric() for dtype in dtypes):  # type: ignore[attr-defined]
+        name, one, other = feature_names(top)[j], storage(top)[j], storage(bottom)[j]
+        if one.is_numeric() and other.is_numeric():
             wider.append(nw.col(name).cast(nw.Float64))
-        elif all(dtype in _LABELS for dtype in dtypes):
-            wider.append(nw.col(name).cast(nw.String).cast(nw.Categorical))
+        elif one == nw.Enum and other == nw.Enum:
+            labels = list(dict.fromkeys([*one.categories, *other.categories]))
+            wider.append(nw.col(name).cast(nw.String).cast(nw.Enum(labels)))
         else:
-            raise ValueError(f"Column {name!r} has two dtypes that cannot be joined: {dtypes}.")
+            raise ValueError(
+                f"Column {name!r} has dtypes that cannot be joined: {one} and {other}."
+            )
     frames = [nw.from_native(X) for X in (top, bottom)]
     return nw.concat([X.with_columns(wider) if wider else X for X in frames]).to_native()
 
