@@ -19,6 +19,8 @@ from sklshap import Explainer, NoiseProbedEstimator
 from sklshap._explain.encoding import transform_table
 from sklshap._explain.ownership import owners_by_trial
 from sklshap._libraries.transformers import trace_columns
+from sklshap._models.refits import fit_model
+from sklshap._models.responses import raw_output
 from sklshap._probing.budget import plan_fit
 
 rng = np.random.default_rng(0)
@@ -131,6 +133,20 @@ def test_text_is_explained_as_a_column_and_refused_on_its_own():
     for texts in (X["text"].tolist(), X["text"], X[["text"]]):
         with pytest.raises(TypeError, match="TfidfVectorizer takes raw text"):
             Explainer(model, texts)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("output", [None, "pandas"])
+@pytest.mark.parametrize("kind", [pre.StandardScaler, pre.RobustScaler, impute.SimpleImputer])
+def test_scaling_a_frame_as_an_array_changes_nothing(kind, output):
+    def model():
+        return make_pipeline(kind(), Ridge()).set_output(transform=output)
+
+    own, ours = model().fit(COUNTS, COUNTS["a"]), fit_model(model(), COUNTS, COUNTS["a"], {})
+    np.testing.assert_array_equal(ours.feature_names_in_, own.feature_names_in_)
+    np.testing.assert_array_equal(raw_output(ours, COUNTS)[:, 0], own.predict(COUNTS))
+    with pytest.raises(ValueError, match="feature names should match"):
+        raw_output(ours, COUNTS.iloc[:, ::-1])
 
 
 def test_many_levels_are_never_made_dense():

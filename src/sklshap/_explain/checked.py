@@ -38,12 +38,9 @@ class CheckedSolver(ABC):
         if method := library_of(final).overridden(final):
             raise NotApplicableError(f"{type(final).__name__} has a {method} of its own")
         self._steps, self._final = steps, final
-        encoded = transform_table(steps, background) if steps else background
-        checked = self._rows_to_check(background, spaced_rows)
-        rows = take_rows(encoded, checked)
-        if steps and column_owners(steps, take_rows(background, checked), rows) is None:
+        rows = sample = take_rows(background, self._rows_to_check(background, spaced_rows))
+        if steps and column_owners(steps, sample, rows := transform_table(steps, sample)) is None:
             raise NotApplicableError(MIXES_COLUMNS)
-        self._unused = {id(background): (background, encoded)}
         expected = raw_output(final, rows)
         found = self._predict(rows)
         if found.shape != expected.shape:
@@ -54,9 +51,7 @@ class CheckedSolver(ABC):
         self._require_close(found + self._intercept, expected, rows)
 
     def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
-        # Only the first call reuses the encoded background: the steps may be refitted later.
-        bottom = self._unused.pop(id(background), (None, None))[1]
-        encoded = encode(self._steps, X, background, bottom)
+        encoded = encode(self._steps, X, background)
         checked = self._rows_to_check(X, rows_to_check)
         rows = take_rows(encoded.X, checked)
         expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.

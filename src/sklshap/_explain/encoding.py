@@ -4,6 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from sklshap._errors import NotApplicableError
 from sklshap._explain.ownership import owners_by_trial
@@ -22,15 +23,12 @@ class Encoded(NamedTuple):
     """The input column of each encoded one."""
 
 
-def encode(steps: list[Model], X: Table, background: Table, bottom: Table = None) -> Encoded:
-    """Transform each table on its own, or raise `NotApplicableError` if the steps mix columns.
-
-    Pass the transformed background as ``bottom`` if it is at hand.
-    """
+def encode(steps: list[Model], X: Table, background: Table) -> Encoded:
+    """Transform each table on its own, or raise `NotApplicableError` if the steps mix columns."""
     if not steps:
         return Encoded(X, background, np.arange(X.shape[1]))
-    owners, top = _owners_by_structure(steps, X), transform_table(steps, X)
-    bottom = transform_table(steps, background) if bottom is None else bottom
+    owners = _owners_by_structure(steps, X)
+    top, bottom = transform_table(steps, X), transform_table(steps, background)
     if owners is None or owners.shape not in ((), top.shape[1:]):
         rows = stack_rows(X, background)
         encoded = transform_table(steps, rows)
@@ -80,5 +78,7 @@ def _alike(one: Table, other: Table) -> bool:
     """Tell whether two tables are the same, but for the rounding of single precision."""
     if not cells_differ(one, other).sum():
         return True
+    if sparse.issparse(one):
+        return abs(one - other).max() <= 1e-6 * abs(one).max()
     found, expected = np.split(numeric_view(stack_rows(one, other)), 2)
     return np.allclose(found, expected, rtol=1e-5, atol=1e-6, equal_nan=True)

@@ -3,25 +3,27 @@
 Classes are matched exactly, since a subclass may transform in any way.
 """
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
 
 import numpy as np
-from sklearn import compose, impute, pipeline, preprocessing
+import pandas as pd
+from sklearn import compose, get_config, impute, pipeline, preprocessing
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.sklearn import kernel_cost
+from sklshap._tables import Table
 from sklshap._types import Model
 
 Names: TypeAlias = Sequence[Hashable] | None
 MIXES_COLUMNS = "its preprocessing combines several columns into one"
-_ONE_TO_ONE = (
+_SCALERS = (
     preprocessing.Binarizer,
     preprocessing.MaxAbsScaler,
     preprocessing.MinMaxScaler,
-    preprocessing.OrdinalEncoder,
     preprocessing.PowerTransformer,
     preprocessing.QuantileTransformer,
     preprocessing.RobustScaler,
@@ -80,7 +82,7 @@ def _trace_step(step: Model, owners: np.ndarray, names: Names) -> np.ndarray | N
         return owners[step.features_]
     if isinstance(step, SelectorMixin) and kind.__module__.startswith("sklearn."):
         return owners[step.get_support()]
-    return owners if kind in _ONE_TO_ONE else None
+    return owners if kind in (*_SCALERS, preprocessing.OrdinalEncoder) else None
 
 
 def _trace_branches(step: compose.ColumnTransformer, owners: np.ndarray) -> np.ndarray | None:
@@ -95,6 +97,30 @@ def _trace_branches(step: compose.ColumnTransformer, owners: np.ndarray) -> np.n
                 return None
             outputs[:] = found
     return traced
+
+
+def array_for(step: Model, X: Table) -> np.ndarray | None:
+    """Return the array that a scaler or imputer would make of a frame of floats; else None.
+
+    scikit-learn checks a frame column by column, which takes longer than scaling a wide one.
+    """
+    if type(step) not in (*_SCALERS, impute.SimpleImputer) or not isinstance(X, pd.DataFrame):
+        return None
+    wants_frames = hasattr(step, "_sklearn_output_config")
+    if wants_frames or get_config()["transform_output"] != "default":
+        return None
+    is_plain = set(X.dtypes.tolist()) in ({np.dtype("f8")}, {np.dtype("f4")})
+    return X.to_numpy(copy=True) if is_plain and X.columns.inferred_type == "string" else None
+
+
+def apply_step(step: Model, X: Table) -> Table:
+    """Return ``step.transform(X)``."""
+    cells = array_for(step, X)
+    if cells is None or list(getattr(step, "feature_names_in_", ())) != X.columns.tolist():
+        return step.transform(X)
+    nameless = copy.copy(step)
+    del nameless.feature_names_in_
+    return nameless.transform(cells)
 
 
 def transform_cost(step: Model) -> float:

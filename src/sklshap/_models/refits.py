@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from sklshap._libraries import library_of
+from sklshap._libraries.transformers import array_for
 from sklshap._models.fit_params import row_offsets, take_params
 from sklshap._models.responses import raw_output
 from sklshap._models.threads import share_cores, usable_jobs
@@ -40,7 +42,12 @@ def check_refits(model: Model) -> None:
 
 def fit_model(model: Model, X: Table, y: np.ndarray, params: Params) -> Model:
     """Fit a clone in place, so that its raw output leaves room for any offsets in ``params``."""
-    model.fit(X, y, **params)
+    first = model.steps[0][1] if type(model) is Pipeline and not model.transform_input else None
+    if first is None or model.memory or (cells := array_for(first, X)) is None:
+        model.fit(X, y, **params)
+    else:
+        model.fit(cells, y, **params)
+        first.feature_names_in_ = X.columns.to_numpy(dtype=object)
     if row_offsets(params, len(y)) is not None:
         library_of(final := unwrap(model)[1]).note_offsets(final)
     return model

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, Tags, get_tags
 
 from sklshap._libraries import library_of
+from sklshap._libraries.transformers import apply_step
 from sklshap._tables import Table, copy_table
 from sklshap._types import Model
 
@@ -66,7 +67,7 @@ def transform(steps: list[Model], X: Table) -> Table:
     """Pass rows through fitted transformers."""
     X = copy_table(X) if steps else X  # A step may work in place.
     for step in steps:
-        X = step.transform(X)
+        X = apply_step(step, X)
     return X
 
 

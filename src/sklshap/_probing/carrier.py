@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklshap._explain.encoding import column_owners
 from sklshap._libraries.transformers import Names, trace_columns
 from sklshap._models.cloning import clone_model
+from sklshap._models.wrappers import transform
 from sklshap._probing.columns import (
     NoiseScale,
     Probes,
@@ -94,10 +95,10 @@ class ProbeCarrier(BaseEstimator):
         return self._join(X, encoded, encoded_copies)
 
     def transform(self, X: Table) -> Table:
-        encoded = as_table(self.real_steps_.transform(self._real(X)))
+        encoded = as_table(transform(list(self.real_steps_), self._real(X)))
         if not self.copy_columns_:
             return self._join(X, encoded, None)
-        return self._join(X, encoded, as_table(self.copy_steps_.transform(self._swapped(X))))
+        return self._join(X, encoded, as_table(transform(list(self.copy_steps_), self._swapped(X))))
 
     def trace_columns(self, owners: np.ndarray, names: Names) -> np.ndarray | None:
         """Follow `trace_columns` through the user's steps, and add the probes' columns."""

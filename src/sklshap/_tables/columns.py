@@ -111,12 +111,13 @@ def native_series(name: str, column: pd.Series, dtype: Any, backend: Any) -> Any
     if dtype is None and isinstance(column.dtype, pd.CategoricalDtype):
         dtype = nw.Categorical() if types.is_string_dtype(column.cat.categories) else None
     missing = column.isna()
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O" and not missing.any():
+    kind = column.dtype.kind if isinstance(column.dtype, np.dtype) else "O"
+    if kind in "mM" or (kind != "O" and not missing.any()):  # NaT becomes null, but NaN does not.
         values = column.to_numpy()
     else:
         values = column.astype(object).where(~missing, None).tolist()
     series = nw.new_series(name, values, backend=backend)
-    return series if dtype is None else series.cast(dtype)
+    return series if dtype is None or series.dtype == dtype else series.cast(dtype)
 
 
 def is_categorical(column: pd.Series) -> bool:

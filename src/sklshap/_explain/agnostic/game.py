@@ -48,7 +48,7 @@ class Game:
                 # Mixing encoded rows spares the preprocessing of every mix.
                 top, bottom, self._owners = encode(steps, X, background)
                 self._rows, self._steps = stack_rows(top, bottom), []
-                self._encoded_apart = unlike_columns(X, background)
+                self._encoded_apart = [] if sparse.issparse(X) else unlike_columns(X, background)
         self._is_direct = np.array_equal(self._owners, np.arange(X.shape[1]))
         sample = transform(self._steps, take_rows(self._rows, spaced_rows(self._rows)))
         self._predict = _fastest_predictor(final, sample)
