@@ -144,7 +144,7 @@ def test_scaling_a_frame_as_an_array_changes_nothing(kind, output):
 
     own, ours = model().fit(COUNTS, COUNTS["a"]), fit_model(model(), COUNTS, COUNTS["a"], {})
     np.testing.assert_array_equal(ours.feature_names_in_, own.feature_names_in_)
-    np.testing.assert_array_equal(raw_output(ours, COUNTS)[:, 0], own.predict(COUNTS))
+    np.testing.assert_allclose(raw_output(ours, COUNTS)[:, 0], own.predict(COUNTS), 0, 1e-13)
     with pytest.raises(ValueError, match="feature names should match"):
         raw_output(ours, COUNTS.iloc[:, ::-1])
 

@@ -110,7 +110,7 @@ def array_for(step: Model, X: Table) -> np.ndarray | None:
     if wants_frames or get_config()["transform_output"] != "default":
         return None
     is_plain = set(X.dtypes.tolist()) in ({np.dtype("f8")}, {np.dtype("f4")})
-    return X.to_numpy(copy=True) if is_plain and X.columns.inferred_type == "string" else None
+    return np.array(X.to_numpy()) if is_plain and X.columns.inferred_type == "string" else None
 
 
 def apply_step(step: Model, X: Table) -> Table:

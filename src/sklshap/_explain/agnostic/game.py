@@ -86,7 +86,7 @@ class Game:
 def _fastest_predictor(model: Model, sample: Table) -> Callable[[Table], np.ndarray]:
     """Evaluate a support vector machine by matrix products, if that gives its own output."""
     own = partial(raw_output, model)
-    is_machine = isinstance(model, SVC | SVR | NuSVC | NuSVR) and isinstance(model.kernel, str)
+    is_machine = type(model) in (SVC, SVR, NuSVC, NuSVR) and isinstance(model.kernel, str)
     if not is_machine or model.kernel == "precomputed" or model.dual_coef_.shape[0] > 1:
         return own
     if sparse.issparse(sample) or sparse.issparse(model.dual_coef_) or not len(model.support_):
