@@ -34,7 +34,7 @@ def main():
         MLPRegressor(random_state=0),
         SVR(),
     ):
-        plan, explainer = plan_fit(model.fit(X, y), X, None, 4, rng, **AUTO)
+        plan, explainer = plan_fit(model.fit(X, y), X, None, rng, **AUTO)
         found = explainer(rows).values
         size = len(X) if explainer.algorithm_ == "tree" else 1000
         background = X[choose_background(X, size, None, rng)]

@@ -2,14 +2,13 @@
 
 import copy
 import warnings
-from dataclasses import fields
+from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import special
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
@@ -19,17 +18,17 @@ from sklshap._estimators.notices import DependenceWarning, describe_dependence, 
 from sklshap._estimators.storage import restore, store
 from sklshap._explain.algorithm import Attribution
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
-from sklshap._explain.background import make_masker
+from sklshap._explain.background import background_like, make_masker
 from sklshap._explain.explainer import Explainer, check_algorithm, check_n_jobs
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE, REDUNDANT, USEFUL, Judgement
 from sklshap._models.cloning import clone_model
 from sklshap._models.fit_params import check_fit_params, check_requested
+from sklshap._models.refits import check_refits
 from sklshap._models.splits import is_fold_count
 from sklshap._models.training import Training, check_model, read_training
 from sklshap._models.wrappers import Wrapper, input_tags, model_tags
-from sklshap._probing.fitting import Settings, fit_and_probe
-from sklshap._probing.result import FitResult
+from sklshap._probing.fitting import Fitted, Settings, fit_and_probe
 from sklshap._tables import Table, align_columns, as_table, column_names, feature_names
 from sklshap._types import CrossValidator, Model, Params, Seed
 
@@ -59,7 +58,10 @@ n_noise : int, default=3
     random_state : int, Generator or RandomState, default=None
         Seeds the probes, the folds, the backgrounds and any unseeded part of ``estimator``.
     verbose : bool, default=False
-        Show a progress bar."""
+        Show a progress bar.
+    background : table, shap.maskers.Independent or result of shap.kmeans, default=None
+        What to explain against, in the folds too. All of it is used, whatever
+        ``background_size`` says. None picks training rows."""
 
 SHARED_ATTRIBUTES = """\
 estimator_ : estimator
@@ -75,7 +77,8 @@ estimator_ : estimator
     fold_importances_ : DataFrame
         The importances in each fold, of the columns and then the probes, which only the last has.
     evidence_, pvalues_ : ndarray of shape (n_features,)
-        A z-score for "using this column helps on held-out rows", and its upper tail.
+        A z-score for "using this column helps on held-out rows", and its upper tail. A column
+        that the model never uses is not tested, and gets 0 and 1.
     qvalues_ : ndarray of shape (n_features,)
         The lowest false discovery rate at which each column has evidence.
     loss_increase_ : ndarray of shape (n_features,)
@@ -91,7 +94,7 @@ estimator_ : estimator
     additivity_gaps_ : ndarray of shape (n_explained,)
         How far each explained row misses, on its worst output.
     background_ : table
-        The training rows that ``estimator_`` is explained against.
+        The rows that ``estimator_`` is explained against.
     background_size_, n_explained_ : int
         The numbers of rows really used.
     algorithm_ : str
@@ -138,6 +141,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: bool = False,
+        background: Table = None,
     ) -> None:
         self.estimator = estimator
         self.n_noise = n_noise
@@ -150,6 +154,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.background = background
 
     def fit(
         self,
@@ -181,6 +186,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         self
             The fitted estimator. If ``fit`` raises, earlier results stay as they were.
         """
+        check_refits(self.estimator)
         self._check_parameters(X := as_table(X))
         check_model(self.estimator)
         check_fit_params(params)
@@ -191,8 +197,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         draft = copy.copy(self)
         validate_data(draft, data.X, skip_check_array=True)
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-        draft.estimator_, result = fit_and_probe(self.estimator, data, metadata, settings)
-        draft._record(result, data)
+        draft._record(fit_and_probe(self.estimator, data, metadata, settings), data)
         self.__dict__ = draft.__dict__
         self._warn(len(data.y))
         return self
@@ -210,7 +215,8 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
 
-    def _record(self, result: FitResult, data: Training) -> None:
+    def _record(self, fitted: Fitted, data: Training) -> None:
+        self.estimator_, result, self.feature_importances_, by_fold = fitted
         seen, probes, scores = result.observations, result.probes, result.probe_scores
         held_out, features = seen.held_out, feature_names(data.X)
         taken = set(features)
@@ -219,7 +225,6 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
 
         self._result = result
         self.seed_ = result.seed
-        self.feature_importances_, by_fold = held_out.importances()
         self.probe_importances_ = pd.Series(scores.importances, probes.names)
         self.probe_rank_ = pd.Series(self._ranks(scores.importances), probes.names)
         self.copy_sources_ = pd.Series(
@@ -230,16 +235,19 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         by_fold = np.pad(by_fold, ((0, 0), (0, len(names))), constant_values=np.nan)
         by_fold[-1, len(features) :] = scores.importances
         self.fold_importances_ = pd.DataFrame(by_fold, columns=features + names).rename_axis("fold")
-        self.evidence_ = result.evidence.z.copy()
-        self.pvalues_ = special.ndtr(-self.evidence_)
-        self.qvalues_ = result.evidence.qvalues.copy()
-        self.loss_ = seen.loss_name
-        self.loss_increase_ = result.evidence.loss_increase.copy()
+        evidence = result.column_evidence
+        self.evidence_, self.pvalues_, self.qvalues_ = (
+            evidence.z,
+            evidence.pvalues,
+            evidence.qvalues,
+        )
+        self.loss_, self.loss_increase_ = seen.loss_name, evidence.loss_increase
         self.dependence_ = describe_dependence(
             data.structure, len(data.y), features, is_fold_count(self.cv), seen.leaky
         )
         self.additivity_gaps_ = gaps.max(axis=1)
         self.additivity_violations_ = int(violations(gaps, held_out.outputs).sum())
+        self._masker = None
         self.background_ = result.background
         self.background_size_ = result.background.shape[0]
         self.n_explained_ = len(held_out.rows)
@@ -303,9 +311,18 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def masker_(self) -> "shap.maskers.Independent":
-        """``background_`` as a shap masker that keeps every row."""
+        """``background_`` as a shap masker that keeps every row. `explain` reads it."""
         check_is_fitted(self)
-        return make_masker(self.background_)
+        if self._masker is None:  # Made on first use, since importing shap takes a second.
+            self._masker = make_masker(self.background_, self._result.background_weights)
+        return self._masker
+
+    @masker_.setter
+    def masker_(self, masker: "shap.maskers.Independent") -> None:
+        check_is_fitted(self)
+        rows, shares = background_like(masker, self.background_)
+        self._result = replace(self._result, background=rows, background_weights=shares)
+        self._masker, self.background_, self.background_size_ = masker, rows, rows.shape[0]
 
     def summary(self) -> pd.DataFrame:
         """Return the columns and the probes in one table, the most important first.
@@ -327,7 +344,8 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         importances = np.r_[self.feature_importances_, self.probe_importances_]
         evidence, names = np.r_[self.evidence_, scores.z], self.fold_importances_.columns
         # A probe's verdict is known beforehand: a copy says only what its source says.
-        echoed = [None if s is None or verdicts[s] not in USEFUL else names[s] for s in sources]
+        repeated = [None if s is None or verdicts[s] not in USEFUL else s for s in sources]
+        echoed = [s if s is None else names[s] for s in self._judgement().probe_echoes or repeated]
         sets = self.stands_for_
         columns = {
             "kind": ["feature"] * self.n_features_in_
@@ -336,7 +354,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
             "importance_std": self.fold_importances_.std().to_numpy(),
             "rank": self._ranks(importances),
             "evidence": evidence,
-            "pvalue": special.ndtr(-evidence),
+            "pvalue": np.r_[self.pvalues_, scores.pvalues],
             "qvalue": np.r_[self.qvalues_, np.full(len(sources), np.nan)],
             "loss_increase": np.r_[self.loss_increase_, scores.loss_increase],
             "verdict": [
@@ -349,7 +367,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         return pd.DataFrame(columns, index=names.rename("name"))
 
     def explain(self, X: Table) -> "shap.Explanation":
-        """Explain ``estimator_``, which has no probes, against ``background_``.
+        """Explain ``estimator_``, which has no probes, against ``masker_``.
 
         Parameters
         ----------
@@ -363,7 +381,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         """
         X = self._checked(X)
         explainer = Explainer(
-            self.estimator_, self.background_, self.algorithm, self.n_jobs, self.seed_
+            self.estimator_, self.masker_, self.algorithm, self.n_jobs, self.seed_
         )
         return explainer(X)
 
@@ -390,7 +408,7 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def __getstate__(self) -> Params:
-        return store(self.__dict__)
+        return store(self.__dict__ | ({"_masker": None} if "_masker" in self.__dict__ else {}))
 
     def __setstate__(self, state: Params) -> None:
         self.__dict__ = restore(state)

@@ -42,7 +42,7 @@ for _name, _classes in _FORMAT_1_CLASSES.items():
 def from_format_1(old: Params) -> Params:
     """Return the state in format 2, with the evidence, verdicts and selections that it had."""
     state = {key: value for key, value in old.items() if key not in ("_study", "held_out_")}
-    state["_format"] = 2
+    state |= {"_format": 2, "background": None}
     if "rule" in old:  # No column was negligible then.
         state |= {"min_loss_increase": 0.0, "always_keep": None}
     if "_study" not in old:
@@ -52,20 +52,24 @@ def from_format_1(old: Params) -> Params:
     z, probe_z = np.split(study.evidence, [n_real])
     noise = probe_z[[source is None for source in probes.sources]]
     increase = measure_evidence(seen).loss_increase
-    evidence = Evidence(z, _qvalues(z, noise), increase, priority=z)
+    evidence = Evidence(z, old["pvalues_"], _qvalues(z, noise), increase, priority=z)
     least = state.get("min_loss_increase", 0.001)
     result = FitResult(
         study.seed,
         study.background,
+        None,
         study.algorithm,
         Probes(**vars(probes) | {"scale": NoiseScale(**vars(probes.scale))}),
-        ProbeScores(old["probe_importances_"].to_numpy(), probe_z, probe_z * np.nan),
+        ProbeScores(
+            old["probe_importances_"].to_numpy(), probe_z, special.ndtr(-probe_z), probe_z * np.nan
+        ),
         seen,
         evidence,
         {(fdr, least): _judgement(each, n_real) for fdr, each in study.judgements.items()},
     )
     return state | {
         "_result": result,
+        "_masker": None,
         "seed_": study.seed,
         "qvalues_": evidence.qvalues.copy(),
         "loss_": seen.loss_name,
@@ -101,4 +105,5 @@ def _qvalues(z: np.ndarray, noise: np.ndarray) -> np.ndarray:
 def _judgement(old: SimpleNamespace, n_real: int) -> Judgement:
     echoes = {j: source for j, source in old.echoes.items() if j < n_real}
     verdicts = old.verdicts[:n_real]
-    return Judgement(verdicts, echoes, old.guarded, verdicts == INFORMATIVE)
+    probe_echoes = tuple(map(old.echoes.get, range(n_real, len(old.verdicts))))
+    return Judgement(verdicts, echoes, old.guarded, verdicts == INFORMATIVE, probe_echoes)

@@ -11,8 +11,15 @@ from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
 from sklshap._estimators.base import FDR, MIN_LOSS_INCREASE, ProbedBase, publish
 from sklshap._inference.rules import limit_count
 from sklshap._models.training import Training
-from sklshap._probing.result import FitResult
-from sklshap._tables import ColumnFinder, Table, convert_like, is_frame, take_columns
+from sklshap._probing.fitting import Fitted
+from sklshap._tables import (
+    ColumnFinder,
+    Table,
+    convert_like,
+    is_frame,
+    rows_with_gaps,
+    take_columns,
+)
 from sklshap._types import Columns, CrossValidator, Model, Seed
 
 RULES = ("evidence", "minimal", "probe_rank")
@@ -81,6 +88,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: bool = False,
+        background: Table = None,
         min_loss_increase: float = MIN_LOSS_INCREASE,
         always_keep: Columns = None,
     ) -> None:
@@ -96,6 +104,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
             n_jobs=n_jobs,
             random_state=random_state,
             verbose=verbose,
+            background=background,
         )
         self.rule = rule
         self.fdr = fdr
@@ -141,11 +150,11 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
             )
         return forced
 
-    def _record(self, result: FitResult, data: Training) -> None:
-        super()._record(result, data)
+    def _record(self, fitted: Fitted, data: Training) -> None:
+        super()._record(fitted, data)
         # A model with an imputer of its own making may take what its tags deny.
         self._needs_finite = not (
-            get_tags(self).input_tags.allow_nan or np.isnan(result.observations.cells).any()
+            get_tags(self).input_tags.allow_nan or len(rows_with_gaps(data.X))
         )
 
     def _kept_by_rule(self) -> np.ndarray:
@@ -159,7 +168,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     def _get_support_mask(self) -> np.ndarray:
         kept, forced = self._kept_by_rule(), self._forced(self.background_)
         return limit_count(
-            kept, forced, self._result.evidence, self.min_features, self.max_features
+            kept, forced, self._result.column_evidence, self.min_features, self.max_features
         )
 
     def _warn(self, n_rows: int) -> None:

@@ -25,7 +25,8 @@ class Attribution(NamedTuple):
 
 def mean_absolute(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     """Turn SHAP values of shape (rows, columns, outputs) into importances."""
-    return np.average(np.abs(values).mean(axis=2), axis=0, weights=weights)
+    weights = np.ones(len(values)) if weights is None else weights
+    return np.tensordot(weights / weights.sum(), np.abs(values), axes=1).mean(axis=1)
 
 
 class Solver(Protocol):

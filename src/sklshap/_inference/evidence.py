@@ -6,17 +6,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import special, stats
 
+from sklshap._inference.calibration import Calibrated
 from sklshap._inference.observations import Observations
 from sklshap._inference.scores import ScoreTest, cross_fit_inflation
 from sklshap._inference.shapes import line_and_parabola
+from sklshap._inference.twins import join_twins
 
 SHARES = np.array([0.5, 0.25, 0.25])
 """How the error rate is shared among the line, the parabola and the SHAP values."""
-TWIN = 0.9
-"""The association from which two columns count as one."""
 _CLEAR = 3.0
 """A z-score that chance seldom gives."""
 _MAX_CORRECTED, _ROWS_PER_CORRECTED = 50, 15
@@ -27,10 +26,18 @@ class Evidence:
     """What the held-out rows say of each column."""
 
     z: np.ndarray
+    pvalues: np.ndarray
     qvalues: np.ndarray
     loss_increase: np.ndarray
     priority: np.ndarray
     """The order in which a selection is cut down, highest last."""
+
+    def by_column(self, players: np.ndarray) -> "Evidence":
+        """Give each column of a pool its share of the pool's worth, and no evidence of its own."""
+        sizes = np.bincount(players)
+        z, increase = self.z * (sizes == 1), self.loss_increase / sizes
+        parts = z, self.pvalues, self.qvalues, increase, self.priority / sizes
+        return Evidence(*(part[players] for part in parts))
 
 
 def measure_evidence(seen: Observations) -> Evidence:
@@ -50,31 +57,56 @@ def measure_evidence(seen: Observations) -> Evidence:
         increase[columns] = seen.loss.increase(loss, np.maximum(seen.loss.mean(without), no_trend))
         residuals = test.residuals(seen.loss.residuals(without))
         z[columns] = _combine(seen, test, own, effects, residuals, errors)
-    clear = np.flatnonzero(z > _CLEAR)
-    clear = clear[np.argsort(-z[clear], kind="stable")]
-    closeness = seen.closeness(clear) if len(clear) else np.zeros((0, seen.n_columns))
-    stands_for = _twin_sets(seen, clear, closeness)
+    clear = _strongest(z)
+    closeness = seen.closeness(clear)
+    # Correlated useless columns get opposite weights, and then each helps to undo the other.
+    confirmed = _survives_neighbours(seen, test, Calibrated(gain, eta), errors, clear, closeness)
+    clear, closeness = clear[confirmed], closeness[confirmed]
+    stands_for = join_twins(seen, np.full(len(z), -1), clear, closeness)
     z = _retest(seen, shapes, clear, closeness, stands_for)
+    later = _strongest(z * (stands_for < 0))
+    stands_for = join_twins(seen, stands_for, later, seen.closeness(later))
+    return _conclude(seen, z, increase, stands_for)
+
+
+def _strongest(z: np.ndarray) -> np.ndarray:
+    return np.argsort(-z, kind="stable")[: (z > _CLEAR).sum()]
+
+
+def _survives_neighbours(
+    seen: Observations,
+    test: ScoreTest,
+    fit: Calibrated,
+    errors: np.ndarray,
+    columns: np.ndarray,
+    closeness: np.ndarray,
+) -> np.ndarray:
+    """Flag the columns that related ones do not cancel, or that clearly help together with them."""
+    survives, related = np.ones(len(columns), dtype=bool), (closeness > 0) & seen.used
+    for batch in seen.batches(np.flatnonzero(related.sum(axis=1) > 1)):
+        own, together = seen.effects(columns[batch]), seen.total_effect(related[batch])
+        products = (own * (together - own)).sum(axis=2)
+        cancelled = products.sum(axis=1) < -_CLEAR * np.linalg.norm(products, axis=1)
+        if cancelled.any():
+            together = together[cancelled]
+            residuals = test.residuals(seen.loss.residuals(fit.eta - fit.gain * together))
+            z = test.z_scores(*test.moments(test.prepare(together), residuals, errors, True))
+            survives[batch[cancelled]] = z[:, 0] > _CLEAR * np.sqrt(1 + seen.reuse)
+    return survives
+
+
+def _conclude(
+    seen: Observations, z: np.ndarray, increase: np.ndarray, stands_for: np.ndarray
+) -> Evidence:
+    own, sizes = np.arange(len(z)), np.bincount(seen.players)
+    is_tested = (seen.used | (stands_for >= 0)) & (sizes == 1)
+    stands_for = np.where(stands_for < 0, own, stands_for)
+    pvalues = np.where(is_tested, special.ndtr(-z[stands_for]), 1)
     # A set of twins is one discovery, or copies of one column would lower the bar for the rest.
-    pvalues = np.where(stands_for == np.arange(len(z)), special.ndtr(-z), 1)
-    qvalues = stats.false_discovery_control(pvalues)
-    return Evidence(z[stands_for], qvalues[stands_for], increase, increase)
-
-
-def _twin_sets(seen: Observations, clear: np.ndarray, closeness: np.ndarray) -> np.ndarray:
-    """Give each column the strongest clear column that is its twin, or else itself."""
-    stands_for = np.full(seen.n_columns, -1)
-    for column, row in zip(clear, closeness, strict=True):
-        if stands_for[column] < 0:
-            twins = np.flatnonzero((row >= TWIN) & (stands_for < 0))
-            # Many categories predict a few that they are nested in, but not the other way round.
-            counts = np.array([len(pd.unique(seen.cells[:, j])) for j in twins])
-            ratios = counts / counts[twins == column]
-            nested = (seen.categorical[twins] | seen.categorical[column]) & (
-                abs(np.log2(ratios)) > 1
-            )
-            stands_for[twins[~nested]] = column
-    return np.where(stands_for < 0, np.arange(seen.n_columns), stands_for)
+    family = np.r_[np.where(stands_for == own, pvalues, 1), np.ones(sizes.sum() - len(z))]
+    qvalues = stats.false_discovery_control(family)[stands_for]
+    z = np.where(seen.used | is_tested, z[stands_for], 0)
+    return Evidence(z, pvalues, qvalues, increase, increase)
 
 
 class _Shapes:
@@ -101,7 +133,7 @@ def _retest(
     stands_for: np.ndarray,
 ) -> np.ndarray:
     """Test again with only the clear columns and their twins in the prediction."""
-    is_clear = np.isin(stands_for, clear)
+    is_clear = stands_for >= 0
     gain, eta = seen.predict(seen.total_effect(is_clear))
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))
     errors = test.residuals(errors)
@@ -114,7 +146,7 @@ def _retest(
     for columns in seen.batches(np.flatnonzero(seen.used & ~is_clear)):
         left = errors - unrelated(columns)
         z[columns] = _combine(seen, test, shapes.of(columns), seen.effects(columns), left, left)
-    set_sizes, corrected = np.bincount(stands_for), errors - corrections.sum(axis=0)
+    set_sizes, corrected = np.bincount(stands_for[is_clear]), errors - corrections.sum(axis=0)
     for columns in seen.batches(np.unique(stands_for[is_clear])):
         effects = seen.effects(columns)
         for i in np.flatnonzero(set_sizes[columns] > 1):

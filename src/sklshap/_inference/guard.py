@@ -49,7 +49,7 @@ def complete_with_effects(seen: Observations, kept: np.ndarray, z: np.ndarray) -
 
 
 def complete_with_columns(seen: Observations, kept: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    """Add columns of ``whole`` until a refit on the kept ones would predict as well as they all do."""
+    """Add columns of ``whole`` until a refit on the kept ones would predict as well."""
     if not (whole & ~kept).any():
         return kept
     seen, kept = seen.thinned(MAX_ROWS), kept.copy()

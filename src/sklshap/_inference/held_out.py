@@ -1,6 +1,6 @@
 """The out-of-fold explanations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -24,6 +24,9 @@ class HeldOut:
         Raw output of the fold's model.
     weights : ndarray of shape (n_explained,)
         Sample weights, scaled to a mean of one.
+    players : ndarray of shape (n_features,) or None
+        Set if the table is so wide that its weak columns are pooled: ``values`` then has sums, and
+        this gives each column's place among them.
     """
 
     rows: np.ndarray
@@ -32,14 +35,16 @@ class HeldOut:
     base: np.ndarray
     outputs: np.ndarray
     weights: np.ndarray
+    players: np.ndarray | None = None
 
-    def importances(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the mean absolute value of each column, over all rows and within each fold."""
-        weights = np.bincount(self.fold, self.weights)
-        sums = np.array(
-            [self.weights[rows] @ np.abs(self.values[rows]).mean(axis=2) for rows in self.folds()]
-        )
-        return sums.sum(axis=0) / weights.sum(), sums / weights[:, None]
+    def player_of(self, columns: np.ndarray) -> np.ndarray:
+        """Return where on the second axis of ``values`` some columns are."""
+        return columns if self.players is None else self.players[columns]
+
+    def take(self, rows: np.ndarray) -> "HeldOut":
+        names = ("rows", "fold", "values", "base", "outputs")
+        weights = self.weights[rows] / self.weights[rows].mean()
+        return replace(self, weights=weights, **{name: getattr(self, name)[rows] for name in names})
 
     def folds(self) -> list[slice]:
         """Return the entries of each fold."""

@@ -1,6 +1,6 @@
 """The explained rows as the statistical tests see them."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -51,6 +51,12 @@ class Observations:
     def n_columns(self) -> int:
         return len(self.categorical)
 
+    @property
+    def players(self) -> np.ndarray:
+        """For each column of the table, its place here. Weak ones may share a place."""
+        players = self.held_out.players
+        return np.arange(self.n_columns) if players is None else players
+
     @cached_property
     def loss(self) -> Loss:
         return make_loss(Objective(self.loss_name, self.loss_parameter), self.targets, self.weights)
@@ -71,10 +77,13 @@ class Observations:
         return self.centered(self._mixed(self.held_out.values[:, columns].transpose(1, 0, 2)))
 
     def total_effect(self, chosen: np.ndarray) -> np.ndarray:
-        """Return the centered sum of the effects of some columns, given as positions or a mask."""
-        shares = np.zeros(self.held_out.values.shape[1])
-        shares[: self.n_columns][chosen] = 1
-        return self.centered(self._mixed(shares @ self.held_out.values))
+        """Return the centered sum of the effects in a mask of columns, or in each of several."""
+        values = self.held_out.values[:, : self.n_columns]
+        if chosen.dtype != bool:  # Positions.
+            chosen = np.isin(np.arange(self.n_columns), chosen)
+        if values.shape[2] == 1:  # One large product is far quicker than one for each row.
+            return self.centered(self._mixed((chosen @ values[:, :, 0].T)[..., None]))
+        return self.centered(self._mixed(np.moveaxis(chosen @ values, 0, -2)))
 
     def predict(self, signal: np.ndarray) -> Calibrated:
         """Calibrate a sum of effects, each row's on top of its fold's base value."""
@@ -90,10 +99,15 @@ class Observations:
             return np.ascontiguousarray(values) * self.mixing[0, 0]
         return np.tensordot(values, self.mixing, axes=1)
 
-    def closeness(self, columns: np.ndarray) -> np.ndarray:
-        """Return the association of some columns with all, and 0 where chance could give it."""
+    def closeness(self, columns: np.ndarray, among: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return the association of some columns with others, and 0 where chance could give it."""
         cells = self.cells[:: -(-len(self.cells) // _ASSOCIATION_ROWS)]
-        found = associations(cells, self.categorical, columns)
+        others = np.arange(self.n_columns)[among]
+        if not len(columns):
+            return np.zeros((0, len(others)))
+        found = associations(
+            cells[:, among], self.categorical[among], pd.Index(others).get_indexer(columns)
+        )
         return found * (found > min(4 / np.sqrt(len(cells)), 0.8))
 
     def thinned(self, n_rows: int) -> "Observations":
@@ -104,10 +118,9 @@ class Observations:
         if self.clusters is not None and not self.ordered and self.clusters.max() >= 50 * step:
             units = self.clusters
         rows = np.flatnonzero(units % step == 0)
-        held_out = HeldOut(*(getattr(self.held_out, part.name)[rows] for part in fields(HeldOut)))
         return replace(
             self,
-            held_out=replace(held_out, weights=held_out.weights / held_out.weights.mean()),
+            held_out=self.held_out.take(rows),
             targets=self.targets[rows],
             offsets=self.offsets[rows],
             cells=self.cells[rows],

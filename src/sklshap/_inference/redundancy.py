@@ -49,7 +49,7 @@ def _parts(seen: Observations, columns: np.ndarray, widths: np.ndarray) -> list[
     """Cut more columns than one regression can hold into parts, related ones together."""
     n_parts = -(-widths.sum() // _MAX_FUNCTIONS)
     if n_parts > 1:
-        distances = squareform(1 - seen.closeness(columns)[:, columns], checks=False)
+        distances = squareform(1 - seen.closeness(columns, columns), checks=False)
         columns = columns[hierarchy.leaves_list(hierarchy.linkage(distances, "average"))]
     return np.array_split(columns, n_parts)
 
@@ -74,14 +74,14 @@ class _Regression:
         rate: float,
         min_share: float,
     ) -> None:
-        self._rate, self._min_share = rate, min_share
+        self._rate, self._min_share, columns = rate, min_share, np.array(list(straight))
         curvature, errors = seen.loss.curvature(fit.eta), seen.loss.residuals(fit.eta)
         by_output = curvature.mean(axis=0) + 1e-300
         by_row = np.sqrt((curvature / by_output).mean(axis=1).clip(0.05))[:, None]
         test = ScoreTest(seen, errors)
         errors = test.residuals(errors / by_row)
         # The columns' effects go back into the residual, to be explained afresh.
-        returned = fit.gain * by_output * seen.total_effect(np.array(list(straight)))
+        returned = fit.gain * by_output * seen.total_effect(columns)
 
         functions, kinds = zip(
             *(_functions(seen, *entry) for entry in straight.items()), strict=True
@@ -106,11 +106,14 @@ class _Regression:
         self._noise = np.concatenate([*noise, errors[:0]]) + least
         self._dispersion = np.square(errors).mean(axis=0) + least
         self._inflation = np.where(self._is_fitted, cross_fit_inflation(seen), 1)
+        self._closeness = seen.closeness(columns, columns) ** 2 * ~np.eye(len(columns), dtype=bool)
         self._alone = np.square(self._scores[tests]).sum(axis=1)
         self._n_rows, self._n_columns = len(errors), len(kinds)
 
-    def _judge(self, left: np.ndarray, scores: np.ndarray, width: int, count: int) -> _Standing:
-        """Weigh each column as the ``count``-th, given what ``width`` functions leave of it."""
+    def _judge(
+        self, left: np.ndarray, scores: np.ndarray, width: int, chosen: list[int], count: int
+    ) -> _Standing:
+        """Weigh each column as the ``count``-th, given the ``width`` functions of ``chosen``."""
         left, scores = left[self._tests].clip(0), scores[self._tests]
         squares = scores**2 / np.where(left > 1e-6, left, np.inf)[:, None]
         # SHAP values also carry interactions, of which a copy takes a part that no curve in its
@@ -123,11 +126,13 @@ class _Regression:
         )
         matters = gains * scores.shape[1] >= self._min_share * self._n_rows
         adds = matters & (self._log_p(robust) <= np.log(count * self._rate))
+        # The values of two columns that interact are alike, so only shapes show an overlap.
         overlap = 1 - left - min((width + 3 * np.sqrt(2 * width)) / self._n_rows, 0.8)
-        by_test = np.column_stack([-self._log_p(gains), adds, overlap])
+        by_test = np.column_stack([-self._log_p(gains), adds, overlap * ~self._is_fitted])
         by_column = np.zeros((self._n_columns, 3))
         np.maximum.at(by_column, self._owner[self._tests], by_test)
         strength, adds, overlap = by_column.T
+        overlap = np.maximum(overlap, self._closeness[chosen].max(axis=0, initial=0))
         # Rounded, so that exact twins tie and the first is taken whatever the seed.
         return _Standing(strength.astype(np.float32), (adds > 0) | (overlap < _MIN_OVERLAP))
 
@@ -142,7 +147,7 @@ class _Regression:
         factor = np.zeros((len(self._gram), 0))
         left, scores = self._gram.diagonal().copy(), self._scores.copy()
         while True:
-            strength, allowed = self._judge(left, scores, factor.shape[1], len(chosen) + 1)
+            strength, allowed = self._judge(left, scores, factor.shape[1], chosen, len(chosen) + 1)
             allowed[chosen] = False
             if not allowed.any():
                 return chosen
@@ -169,7 +174,7 @@ class _Regression:
                 given_others = np.linalg.inv(inverse[np.ix_(own, own)])
                 left[rows[own]] = given_others.diagonal()
                 scores[rows[own]] = given_others @ slopes[own]
-            strength, stays = self._judge(left, scores, len(rows), len(chosen))
+            strength, stays = self._judge(left, scores, len(rows), chosen, len(chosen))
             if stays[chosen].all():
                 break
             chosen.pop(np.where(stays, np.inf, strength)[chosen].argmin())
@@ -178,12 +183,12 @@ class _Regression:
     def echoes(self) -> dict[int, int]:
         """Map each column that is not chosen to the chosen one that predicts most of it."""
         chosen = self._backward(self._forward())
-        predicted = np.zeros((len(chosen), self._n_columns))
+        predicted, shapes = self._closeness[chosen], self._tests[~self._is_fitted]
         for shares, column in zip(predicted, chosen, strict=True):
             own = self._owner == column
-            cross = self._gram[own][:, self._tests]
+            cross = self._gram[own][:, shapes]
             slopes = np.linalg.solve(self._gram[np.ix_(own, own)] + 1e-8 * np.eye(own.sum()), cross)
-            np.maximum.at(shares, self._owner[self._tests], (cross * slopes).sum(axis=0))
+            np.maximum.at(shares, self._owner[shapes], (cross * slopes).sum(axis=0))
         return {j: chosen[k] for j, k in enumerate(predicted.argmax(axis=0)) if j not in chosen}
 
 

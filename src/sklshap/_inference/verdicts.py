@@ -25,12 +25,14 @@ class Judgement:
     """The informative and redundant columns, and those that held-out accuracy needs besides."""
     minimal: np.ndarray
     """The informative columns, and those that held-out accuracy needs besides."""
+    probe_echoes: tuple[int | None, ...] | None = None
+    """What each probe echoes, where that was tested and does not follow from its source."""
 
 
 def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: float) -> Judgement:
     """Give each column its verdict."""
     passes = evidence.qvalues <= fdr
-    echoes = find_echoes(seen, np.flatnonzero(passes), fdr / seen.n_columns, min_increase)
+    echoes = find_echoes(seen, np.flatnonzero(passes), fdr / len(seen.players), min_increase)
     small = _too_small(seen, evidence.loss_increase, passes, echoes, min_increase)
     useful, is_echo = passes & ~small, np.isin(np.arange(seen.n_columns), list(echoes))
     if seen.loss_name == "unknown":  # Nothing that the model uses can be shown to be needless.
@@ -38,13 +40,15 @@ def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: floa
     else:
         guarded = complete_with_effects(seen, useful, evidence.z)
         minimal = complete_with_columns(seen, useful & ~is_echo, guarded)
-        untested = seen.used & np.isin(np.arange(seen.n_columns), seen.untested)
+        untested = seen.used & np.isin(np.arange(seen.n_columns), seen.players[list(seen.untested)])
         guarded, minimal = guarded | untested, minimal | untested
     verdicts = np.select(
         [~passes, small, is_echo], [NO_EVIDENCE, NEGLIGIBLE, REDUNDANT], INFORMATIVE
     )
-    echoes = {j: source for j, source in echoes.items() if verdicts[j] == REDUNDANT}
-    return Judgement(verdicts.astype(object), echoes, guarded, minimal)
+    players = seen.players
+    column_of = np.unique(players, return_index=True)[1].tolist()
+    echoes = {column_of[j]: column_of[i] for j, i in echoes.items() if verdicts[j] == REDUNDANT}
+    return Judgement(verdicts.astype(object)[players], echoes, guarded[players], minimal[players])
 
 
 def _too_small(

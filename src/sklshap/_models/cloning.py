@@ -4,10 +4,10 @@ import copy
 from numbers import Integral
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.model_selection import BaseCrossValidator
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.utils import check_scalar
 
 from sklshap._libraries import library_of
@@ -41,6 +41,12 @@ def seed_model(model: Model, seed: int) -> Model:
             changes[key] = seed
         elif name == "cv" and hasattr(value, "split"):
             changes[key] = seed_splitter(value, seed)
+    for prefix, part in named_parts(model).items():
+        # From scikit-learn 1.9 on, it shuffles its folds and takes no seed but a splitter's.
+        is_unseeded = isinstance(part, TargetEncoder) and part.random_state == "deprecated"
+        if is_unseeded and isinstance(part.cv, Integral) and part.shuffle:
+            splitter = StratifiedKFold if is_classifier(model) else KFold
+            changes[f"{prefix}cv"] = splitter(part.cv, shuffle=True, random_state=seed)
     return model.set_params(**changes) if changes else model
 
 

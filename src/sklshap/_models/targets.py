@@ -97,6 +97,8 @@ def objective_of(model: Model, data: Training) -> Objective:
         return Objective("cox")
     final = unwrap(model)[1]
     objective = library_of(final).objective(final)
+    if objective and objective.name in MEAN_LOSSES and library_of(final).overridden(final):
+        return SQUARED  # Its raw output is a prediction of its own, with the link undone.
     if data.queries is not None and (objective is None or objective.name == "custom"):
         return Objective("ranking")
     if objective is not None:

@@ -74,7 +74,7 @@ def check_model(model: Model) -> None:
 def _check_refittable(model: Model) -> Model:
     if isinstance(model, Pipeline):
         return _check_refittable(model.steps[-1][1])
-    if not is_model(model) or not hasattr(model, "predict"):
+    if not is_model(model) or not (hasattr(type(model), "predict") or hasattr(model, "predict")):
         raise TypeError(
             f"estimator must be a scikit-learn regressor or classifier instance, got {model!r}. "
             "To explain a model that is already fitted, use sklshap.Explainer."

@@ -17,14 +17,15 @@ from sklshap._libraries import library_of
 from sklshap._libraries.transformers import transform_cost
 from sklshap._models.wrappers import unwrap
 from sklshap._tables import Table, take_rows
-from sklshap._types import Model
+from sklshap._types import Model, Weights
 
+MAX_ENUMERATED = 6
 _EXACT_BACKGROUND = 512
 _MAX_VALUES = 2 * 10**7
 """The held-out values that a fit keeps: rows times columns times outputs."""
 _DEEP_TREE_NODES = 300
 _NANOSECONDS = 15 * 10**9
-"""The time that the model-agnostic routes aim at, on a typical core."""
+"""The time that the model-agnostic algorithms aim at, on a typical core."""
 
 
 class Plan(NamedTuple):
@@ -34,24 +35,28 @@ class Plan(NamedTuple):
     background_size: int
     explain_size: int
     n_orders: int | str = 1
+    background: Table = None
+    """The user's rows, where they gave any."""
+    background_weights: Weights = None
+    players: np.ndarray | None = None
+    """As in `HeldOut`."""
 
 
 def plan_fit(
     model: Model,
     X: Table,
     weights: np.ndarray | None,
-    n_probes: int,
     rng: np.random.Generator,
     *,
     algorithm: str,
     background_size: int | str,
     explain_size: int | str,
 ) -> tuple[Plan, Explainer]:
-    """Plan for clones of the fitted ``model``, on ``X`` with ``n_probes`` more columns.
+    """Plan for clones of the fitted ``model``.
 
     Also returns the model's own explainer under that plan.
     """
-    n_columns = X.shape[1] + n_probes
+    n_columns = X.shape[1]
     seed = int(rng.integers(2**32))
 
     def explainer_for(name: str, size: int) -> Explainer:
@@ -77,7 +82,7 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
     steps, final = unwrap(trial.model)
     is_fast = trial.algorithm_ in ("tree", "linear")
     if is_fast and algorithm == "auto":
-        # A fold that finds mixed columns on one rare row could not afford the fast routes' sizes.
+        # A fold that finds mixed columns on one rare row could not afford these sizes.
         tables = (take_rows(X, rows_to_check(X)), X) if steps else ()
         is_fast = all(column_owners(steps, rows) is not None for rows in tables)
     if is_fast and algorithm == "shap" and not (steps or library_of(final).is_customised(final)):
@@ -92,7 +97,7 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         return Plan(algorithm, _EXACT_BACKGROUND, most_rows)
 
     if algorithm == "auto" and not is_fast:
-        algorithm = "exact" if n_columns <= 6 else "sampling"
+        algorithm = "exact" if n_columns <= MAX_ENUMERATED else "sampling"
     per_pair = {
         "exact": 2**n_columns,
         "shap": 2**n_columns if n_columns <= 10 else max(500, 2 * n_columns),

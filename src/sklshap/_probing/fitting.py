@@ -2,29 +2,32 @@
 
 from dataclasses import dataclass
 from functools import partial
-from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 
 from sklshap._explain.agnostic.exact import check_enumerable
+from sklshap._explain.background import background_like
+from sklshap._explain.explainer import Explainer
 from sklshap._inference.evidence import measure_evidence
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.observations import Observations
 from sklshap._models.cloning import draw_seed, fold_model, seed_model
 from sklshap._models.fit_params import route, row_offsets
-from sklshap._models.refits import Refit
+from sklshap._models.refits import Refit, fit_model
 from sklshap._models.splits import limit_explained, make_splits
 from sklshap._models.targets import find_target, on_rows
 from sklshap._models.threads import share_cores
 from sklshap._models.training import Training
-from sklshap._probing.budget import plan_fit
+from sklshap._probing.budget import Plan, plan_fit
 from sklshap._probing.columns import Probes, noise_scale, sample_rows
 from sklshap._probing.cross_fitting import cross_fit
 from sklshap._probing.observing import observe
-from sklshap._probing.probe_fit import ProbeScores, refit_with_probes, score_probes
+from sklshap._probing.pooling import pool_columns
+from sklshap._probing.probe_fit import ProbeScores, score_probes, with_probe_columns
 from sklshap._probing.result import FitResult
 from sklshap._tables import Table
-from sklshap._types import CrossValidator, Model, Params, Seed
+from sklshap._types import CrossValidator, Model, Params, Seed, Weights
 
 # The probes are fitted on the last fold or, where the folds are many and tiny, on one of five.
 _FEWEST_PROBED_ROWS, _USUAL_FOLDS = 20, 5
@@ -44,15 +47,24 @@ class Settings:
     n_jobs: int | None
     random_state: Seed
     verbose: bool
+    background: Table
 
 
-def fit_and_probe(
-    model: Model, data: Training, metadata: Params, settings: Settings
-) -> tuple[Model, FitResult]:
-    """Return the model fitted on all rows, and what the folds and the probes showed."""
+class Fitted(NamedTuple):
+    """The model fitted on all rows, and what the folds and the probes showed."""
+
+    model: Model
+    result: FitResult
+    importances: np.ndarray
+    fold_importances: np.ndarray
+
+
+def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Settings) -> Fitted:
+    """Fit on all rows, on each fold and once with the probes, and weigh the evidence."""
     n_probes = settings.n_noise + settings.n_copies
     if settings.algorithm == "exact":
         check_enumerable(data.X.shape[1] + n_probes)
+    given = None if settings.background is None else background_like(settings.background, data.X)
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng(seed)
     split_rows = partial(
@@ -60,34 +72,24 @@ def fit_and_probe(
     )
     splits = split_rows(settings.cv)
     model = seed_model(model, seed)
-    fitted = share_cores(model, 1)
-    fitted.fit(data.X, data.y, **route(model, metadata))
-
-    # Nothing that the folds do depends on the probes, so neither does their budget.
-    plan, explainer = plan_fit(
-        fitted,
-        data.X,
-        data.weights,
-        0,
-        rng,
-        algorithm=settings.algorithm,
-        background_size=settings.background_size,
-        explain_size=settings.explain_size,
-    )
+    fitted = fit_model(share_cores(model, 1), data.X, data.y, route(model, metadata))
+    plan, explainer = _plan(fitted, data, settings, given, rng)
     target = find_target(fitted, sample_rows(explainer.background_, 32), data)
+    plan = pool_columns(explainer, data, plan, len(target.mixing), settings.explain_size != "auto")
     offsets = row_offsets(metadata, len(data.y))
     model = fold_model(model, fitted)
     refit = Refit(model, data.X, data.y, route(model, metadata), splits[0][0])
     limit = partial(limit_explained, weights=data.weights, rng=rng, queries=data.queries)
     explained = limit(splits, plan.explain_size)
-    run = partial(cross_fit, weights=data.weights, plan=plan, rng=rng, n_jobs=settings.n_jobs)
+    run = partial(cross_fit, weights=data.weights, rng=rng, n_jobs=settings.n_jobs)
 
     def observed(held_out: HeldOut, X: Table) -> Observations:
         own = on_rows(target, fitted, data, held_out.rows, held_out.outputs)
         return observe(held_out, X, own, data.structure, splits, offsets)
 
-    held_out, algorithms = run(refit, splits=explained, verbose=settings.verbose)
-    seen, importances = observed(held_out, data.X), held_out.importances()[0]
+    held_out, by_fold, algorithm = run(refit, plan=plan, splits=explained, verbose=settings.verbose)
+    seen = observed(held_out, data.X)
+    importances = np.average(by_fold, axis=0, weights=np.bincount(held_out.fold, held_out.weights))
 
     sources = np.resize(np.argsort(-importances, kind="stable"), settings.n_copies).tolist()
     probes = Probes(
@@ -97,14 +99,41 @@ def fit_and_probe(
         scale=noise_scale(data.X, model),
         seed=draw_seed(rng),
     )
-    scores = ProbeScores(*np.zeros((3, 0)))
+    scores = ProbeScores(*np.zeros((4, 0)))
     if n_probes:
         if len(splits) > _USUAL_FOLDS and len(explained[-1][1]) < _FEWEST_PROBED_ROWS:
             explained = limit(split_rows(_USUAL_FOLDS)[:1], plan.explain_size)
-        refit = refit_with_probes(refit, probes)
-        probed = run(refit, splits=explained[-1:], verbose=False)[0]
-        scores = score_probes(probed, refit.X, probes, importances, observed)
-    result = FitResult(
-        seed, explainer.background_, mode(algorithms), probes, scores, seen, measure_evidence(seen)
+        refit, wider = with_probe_columns(refit, plan, probes, settings.algorithm == "auto")
+        probed, (found,), _ = run(refit, plan=wider, splits=explained[-1:], verbose=False)
+        scores = score_probes(probed, found, refit.X, probes, importances, observed)
+    background = explainer.background_, explainer.background_weights_
+    result = FitResult(seed, *background, algorithm, probes, scores, seen, measure_evidence(seen))
+    return Fitted(fitted, result, importances, by_fold)
+
+
+def _plan(
+    fitted: Model,
+    data: Training,
+    settings: Settings,
+    given: tuple[Table, Weights] | None,
+    rng: np.random.Generator,
+) -> tuple[Plan, Explainer]:
+    """Return the folds' plan, and the explainer of the model that was fitted on all rows."""
+    plan, explainer = plan_fit(
+        fitted,
+        data.X,
+        data.weights,
+        rng,
+        algorithm=settings.algorithm,
+        background_size=settings.background_size if given is None else "auto",
+        explain_size=settings.explain_size,
     )
-    return fitted, result
+    if given is None:
+        return plan, explainer
+    rows, shares = given
+    if settings.explain_size == "auto" and explainer.algorithm_ not in ("tree", "linear"):
+        # Every explained row meets every background row.
+        affordable = plan.explain_size * plan.background_size // rows.shape[0]
+        plan = plan._replace(explain_size=min(plan.explain_size, max(affordable, 200)))
+    plan = plan._replace(background=rows, background_weights=shares)
+    return plan, Explainer(fitted, rows, plan.algorithm, None, rng, 1, background_weights=shares)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.observations import Observations, column_batches
@@ -29,7 +30,10 @@ def observe(
     """Gather what belongs to the explained rows. ``target`` is already cut to them."""
     rows, n_rows = held_out.rows, X.shape[0]
     X = take_rows(X, rows)
-    cells = np.empty(X.shape, dtype=np.float32)
+    if held_out.players is not None:  # The columns that are players of their own come first.
+        X = take_columns(X, np.flatnonzero(np.bincount(held_out.players)[held_out.players] == 1))
+    X = X.tocsc() if sparse.issparse(X) else X
+    cells = np.zeros(held_out.values.shape[:2], dtype=np.float32)
     for batch in column_batches(np.arange(X.shape[1]), len(rows)):
         cells[:, batch] = _standardize(numeric_view(take_columns(X, batch)))
     offsets = np.zeros_like(held_out.outputs) if offsets is None else offsets[rows]
@@ -47,7 +51,7 @@ def observe(
         mixing=target.mixing,
         offsets=offsets @ target.mixing,
         cells=cells,
-        categorical=categorical_mask(X),
+        categorical=np.pad(categorical_mask(X), (0, cells.shape[1] - X.shape[1])),
         clusters=_clusters(rows, structure, n_rows),
         reuse=float(np.mean([explained[train].mean() for train, _ in splits])),
         ordered=bool(structure.serial_columns),

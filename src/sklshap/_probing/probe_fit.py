@@ -9,6 +9,7 @@ from sklshap._inference.evidence import measure_evidence
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.observations import Observations
 from sklshap._models.refits import Refit
+from sklshap._probing.budget import MAX_ENUMERATED, Plan
 from sklshap._probing.columns import Probes
 from sklshap._probing.wrapping import probed_model, probed_params, probed_table
 from sklshap._tables import Table, column_names, take_columns
@@ -20,47 +21,53 @@ class ProbeScores:
 
     importances: np.ndarray
     z: np.ndarray
+    pvalues: np.ndarray
     loss_increase: np.ndarray
 
 
-def refit_with_probes(refit: Refit, probes: Probes) -> Refit:
-    """Return the same fit on a table that ends in the probes."""
-    X = probed_table(refit.model, refit.X, probes, refit.params)
-    names = column_names(X)
-    return refit._replace(
-        model=probed_model(refit.model, probes, names),
-        X=X,
-        params=probed_params(refit.model, refit.params, probes, names),
-        note=", with probe columns appended",
-    )
+def with_probe_columns(
+    refit: Refit, plan: Plan, probes: Probes, is_automatic: bool
+) -> tuple[Refit, Plan]:
+    """Return the same fit and plan for a table that ends in the probes."""
+    model, params = refit.model, refit.params
+    X = probed_table(model, refit.X, probes, params)
+    if plan.background is not None:
+        other_draws = replace(probes, seed=probes.seed + 2)
+        plan = plan._replace(background=probed_table(model, plan.background, other_draws, params))
+    if plan.players is not None:
+        added = plan.players.max() + 1 + np.arange(len(probes.sources))
+        plan = plan._replace(players=np.r_[plan.players, added])
+    if is_automatic and plan.algorithm == "exact" and probes.width > MAX_ENUMERATED:
+        plan = plan._replace(algorithm="sampling")
+    names, note = column_names(X), ", with probe columns appended"
+    model, params = probed_model(model, probes, names), probed_params(model, params, probes, names)
+    return refit._replace(model=model, X=X, params=params, note=note), plan
 
 
 def score_probes(
     held_out: HeldOut,
+    found: np.ndarray,
     X: Table,
     probes: Probes,
     importances: np.ndarray,
     observe: Callable[[HeldOut, Table], Observations],
 ) -> ProbeScores:
-    """Measure the probes in the fit that had them, on the scale of the folds' ``importances``."""
-    found = held_out.importances()[0]
+    """Test the noise, and put the probes' ``found`` importances on the scale of the folds'."""
     real = found[: probes.n_real].copy()
     for position, source in probes.copies.items():
         real[source] += found[position]
-    z, increase = np.full((2, len(probes.sources)), np.nan)
+    tests = np.full((3, len(probes.sources)), np.nan)
     if probes.noise:
         # All other columns act as one, which stays in the prediction if it helps.
-        noise = held_out.values[:, probes.noise]
+        noise = held_out.values[:, held_out.player_of(np.array(probes.noise))]
         others = held_out.values.sum(axis=1, keepdims=True) - noise.sum(axis=1, keepdims=True)
-        joined = replace(held_out, values=np.concatenate([noise, others], axis=1))
-        seen = observe(joined, take_columns(X, [*probes.noise, 0]))
-        seen.cells[:, -1] = 0
+        joined = replace(held_out, values=np.concatenate([noise, others], axis=1), players=None)
+        seen = observe(joined, take_columns(X, probes.noise))
         evidence = measure_evidence(seen)
-        z[: noise.shape[1]], increase[: noise.shape[1]] = (
-            evidence.z[:-1],
-            evidence.loss_increase[:-1],
-        )
-    return ProbeScores(_equate(found[probes.n_real :], real, importances), z, increase)
+        tests[:, : noise.shape[1]] = np.array(
+            [evidence.z, evidence.pvalues, evidence.loss_increase]
+        )[:, :-1]
+    return ProbeScores(_equate(found[probes.n_real :], real, importances), *tests)
 
 
 def _equate(values: np.ndarray, own: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from sklshap._inference.verdicts import Judgement, judge
 from sklshap._probing.columns import Probes
 from sklshap._probing.probe_fit import ProbeScores
 from sklshap._tables import Table
+from sklshap._types import Weights
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,17 @@ class FitResult:
 
     seed: int
     background: Table
+    background_weights: Weights
     algorithm: str
     probes: Probes
     probe_scores: ProbeScores
     observations: Observations
     evidence: Evidence
     judgements: dict[tuple[float, float], Judgement] = field(default_factory=dict)
+
+    @property
+    def column_evidence(self) -> Evidence:
+        return self.evidence.by_column(self.observations.players)
 
     def judgement(self, fdr: float, min_increase: float) -> Judgement:
         if (key := (fdr, min_increase)) not in self.judgements:

@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn.base import is_classifier
 
 from sklshap._estimators.base import ProbedBase
-from sklshap._explain.algorithm import mean_absolute
 from sklshap._models.cloning import fold_model, seed_model
 from sklshap._models.fit_params import route
 from sklshap._models.refits import Refit, run_refits
@@ -71,7 +70,7 @@ class Refitter:
         rng = np.random.default_rng(self.seed)
         # Not the user's sizes: a poor background is for its own check to find.
         automatic = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
-        self.plan, _ = plan_fit(fitted.estimator_, data.X, data.weights, 0, rng, **automatic)
+        self.plan, _ = plan_fit(fitted.estimator_, data.X, data.weights, rng, **automatic)
 
         splits = make_splits(
             self.model, data.X, data.y, data.groups, fitted.cv, self.seed, data.structure
@@ -153,9 +152,10 @@ class Refitter:
     def _measure(
         self, X: Table, kept: np.ndarray, explained: Split, test: np.ndarray, model: Model
     ) -> _Fold:
-        values = explain_fold(model, X, self.data.weights, self.plan, explained, self.seed)[0]
+        plan = self.plan._replace(players=np.zeros(X.shape[1], dtype=int))  # No values are kept.
+        fold = explain_fold(model, X, self.data.weights, plan, explained, self.seed)
         importances = np.zeros(len(self.names))
-        importances[kept] = mean_absolute(values, self.data.weights_of(explained[1]))
+        importances[kept] = fold.importances
         return _Fold(len(explained[0]), self.scorer.predict(model, take_rows(X, test)), importances)
 
     def _combine(self, folds: list[Any]) -> Variant | Exception:

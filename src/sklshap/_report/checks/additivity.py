@@ -53,7 +53,7 @@ def _with_and_without(fit: ProbedBase) -> pd.DataFrame:
     sound = ~violations(gaps, held_out.outputs)
     without = fit.feature_importances_
     if not sound.all():
-        values = held_out.values[sound, : fit.n_features_in_]
+        values = held_out.values[sound][:, held_out.player_of(np.arange(fit.n_features_in_))]
         without = (
             mean_absolute(values, held_out.weights[sound])
             if sound.any()

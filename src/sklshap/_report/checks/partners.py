@@ -118,7 +118,7 @@ def _shap_correlations(
 ) -> pd.DataFrame:
     _, n_columns, n_outputs = held_out.values.shape
     step = 1 + held_out.values.size // max(2_000_000, 500 * n_columns * n_outputs)
-    values = held_out.values[::step, pd.Index(labels).get_indexer(features)]
+    values = held_out.values[::step, held_out.player_of(pd.Index(labels).get_indexer(features))]
     centred = (values - values.mean(axis=0)).transpose(1, 0, 2).reshape(len(features), -1)
     with np.errstate(invalid="ignore", divide="ignore"):  # An unused column has no correlation.
         return pd.DataFrame(np.atleast_2d(np.corrcoef(centred)), features, features)
