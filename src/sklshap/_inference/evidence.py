@@ -52,7 +52,7 @@ def measure_evidence(seen: Observations) -> Evidence:
         without = eta - gain * (effects := seen.effects(columns))
         own = shapes.of(columns)
         # The noise that a model fits into a weak effect can hide all that its trend is worth.
-        trend = (own * (seen.weights @ (own * effects))[:, :, None]).sum(axis=0) / len(eta)
+        trend = (own * seen.weighted_sum(own * effects)[:, :, None]).sum(axis=0) / len(eta)
         no_trend = np.where(own.any(axis=(0, 2, 3)), seen.loss.mean(eta - gain * trend), -np.inf)
         increase[columns] = seen.loss.increase(loss, np.maximum(seen.loss.mean(without), no_trend))
         residuals = test.residuals(seen.loss.residuals(without))
@@ -190,11 +190,11 @@ def _combine(
     errors: np.ndarray,
 ) -> np.ndarray:
     """Return one z-score for the best of the three tests."""
-    log_p, weights = [], seen.weights
-    spreads = np.sqrt(weights @ effects**2)
+    log_p = []
+    spreads = np.sqrt(seen.weighted_sum(effects**2))
     for shape in shapes:
         # A shape counts only where the model has clearly learned it, and with the model's sign.
-        learned = weights @ (shape * effects)
+        learned = seen.weighted_sum(shape * effects)
         signs = np.sign(learned) * (np.abs(learned) > _CLEAR * spreads)
         z = signs * test.z_scores(*test.moments(test.prepare(shape), residuals, errors, False))
         # Two-sided, since the model took the sign from these same rows.

@@ -92,7 +92,15 @@ class Observations:
         return calibrate(self.loss, signal, self.offsets, self._mixed(self.held_out.outputs))
 
     def centered(self, values: np.ndarray) -> np.ndarray:
-        return values - (self.weights @ values)[..., None, :] / len(self.weights)
+        return values - self.weighted_sum(values)[..., None, :] / len(self.weights)
+
+    def weighted_sum(self, values: np.ndarray) -> np.ndarray:
+        """Sum ``(..., rows, outputs)`` over the rows. One output takes a quicker product."""
+        return (
+            (values[..., 0] @ self.weights)[..., None]
+            if values.shape[-1] == 1
+            else self.weights @ values
+        )
 
     def _mixed(self, values: np.ndarray) -> np.ndarray:
         if self.mixing.shape == (1, 1):

@@ -40,7 +40,8 @@ class ScoreTest:
 
     def prepare(self, values: np.ndarray) -> np.ndarray:
         """Center, weight and filter a direction."""
-        values = self._seen.centered(values) * self._roots
+        values = self._seen.centered(values)
+        values *= self._roots
         if self._gains is not None:
             terms = fft.dct(values[..., self._order, :], axis=-2, norm="ortho")
             values[..., self._order, :] = fft.idct(terms * self._gains, axis=-2, norm="ortho")
@@ -67,7 +68,7 @@ class ScoreTest:
         scores, terms = (directions * residuals).sum(axis=1), directions * errors
         # The robust variance collapses when a rare value never meets a rare class. The variance
         # under independence does not, so it serves as a floor.
-        floor = (self._seen.weights @ directions**2) * np.square(errors).mean(axis=1)
+        floor = self._seen.weighted_sum(directions**2) * np.square(errors).mean(axis=1)
         if pooled:
             scores, terms, floor = (a.sum(axis=-1, keepdims=True) for a in (scores, terms, floor))
         sums = self.cluster_sums(terms)

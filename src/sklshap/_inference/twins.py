@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sklshap._inference.observations import Observations
+from sklshap._tables import associations
 
 TWIN = 0.9
 """The association from which two columns count as one."""
@@ -20,6 +21,10 @@ def join_twins(
     for column, row in zip(leaders, closeness, strict=True):
         if stands_for[column] < 0:
             twins = np.flatnonzero((row >= TWIN) & (stands_for < 0))
+            if len(twins) > 1:  # Two rare values can meet in a sample of the rows by chance.
+                own = np.flatnonzero(twins == column)
+                on_all_rows = associations(seen.cells[:, twins], seen.categorical[twins], own)[0]
+                twins = twins[on_all_rows >= TWIN]
             if len(twins) > 1 and seen.categorical[twins].any():
                 # Many categories predict a few that they are nested in, but not the other way.
                 counts = np.array([len(pd.unique(seen.cells[:, j])) for j in twins])
