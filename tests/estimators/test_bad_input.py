@@ -193,7 +193,7 @@ def test_tiny_tables():
 def test_a_class_with_one_row(model):
     labels = np.r_[1, 2 * (y[1:] > 0)]
     fitted = NoiseProbedEstimator(model, random_state=0).fit(X, labels)
-    assert fitted.held_out_.values.shape == (299, 8, 3)
+    assert fitted.held_out_.values.shape == (299, 4, 3)
     assert informative(fitted) == {"a", "b"}
 
 

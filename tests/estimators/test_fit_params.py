@@ -65,7 +65,7 @@ def test_weights_and_groups_follow_their_rows(wrapper, routing, calls):
         fitted.fit(X, y, sample_weight=weights, groups=GROUPS)
     for call in calls:
         assert_array_equal(call["sample_weight"], weights[rows_of(call)])
-    for fold, call in enumerate(calls[-3:]):
+    for fold, call in enumerate(calls[-4:-1]):
         held_out = fitted.held_out_.rows[fitted.held_out_.fold == fold]
         assert set(GROUPS[held_out]).isdisjoint(GROUPS[rows_of(call)])
 
@@ -76,7 +76,7 @@ def test_other_metadata_is_split_too(calls):
     with config_context(enable_metadata_routing=True):
         model["spy"].set_fit_request(tag="row_number")
         NoiseProbedEstimator(model).fit(X, y, row_number=np.arange(300))
-    assert len(calls) == 12
+    assert len(calls) == 14
     for call in calls:
         assert_array_equal(call["tag"], rows_of(call))
 
@@ -118,7 +118,7 @@ def test_rows_of_zero_weight_are_not_explained():
 
 def test_a_time_series_split_never_trains_on_the_future(calls):
     fitted = NoiseProbedEstimator(SpyRidge(), cv=TimeSeriesSplit(3), random_state=0).fit(X, y)
-    for fold, call in enumerate(calls[1:]):
+    for fold, call in zip([0, 1, 2, 2], calls[1:], strict=True):
         assert rows_of(call).max() < fitted.held_out_.rows[fitted.held_out_.fold == fold].min()
     assert informative(fitted) == {"a", "b"}
 

@@ -9,7 +9,6 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold
 
 from sklshap import NoiseProbedEstimator, ShapImportanceTransformer
-from sklshap._probing import columns as probes
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -150,18 +149,10 @@ def test_a_perfect_copy_probe_does_not_oust_its_source():
     assert informative(fitted) == {"a", "b"}
 
 
-def test_a_column_must_add_more_than_the_copy_probe_seems_to(monkeypatch):
+def test_a_correlated_column_with_an_effect_of_its_own_is_informative():
     X, y = numbers(n_columns=3)
     X["c"] = 0.8 * X["b"] + 0.6 * X["c"]
-    y = y + 0.4 * X["c"]
-    assert informative(selector(Ridge()).fit(X, y)) == {"a", "b", "c"}
-    # A copy that leaks the target seems to add a great deal.
-    monkeypatch.setattr(probes, "_blur", lambda values, *_: _ranked_like(values, 2 * values + y))
-    assert informative(selector(Ridge()).fit(X, y)) < {"a", "b", "c"}
-
-
-def _ranked_like(values, other):
-    return values.argsort()[np.asarray(other).argsort().argsort()]
+    assert informative(selector(Ridge()).fit(X, y + 0.4 * X["c"])) == {"a", "b", "c"}
 
 
 def test_labels_and_their_codes_echo_each_other():
@@ -178,7 +169,8 @@ def test_the_guard_keeps_weak_columns_that_matter_together():
     X = rng.normal(size=(2000, 100))
     y = 0.055 * X.sum(axis=1) + rng.normal(size=2000)
     fitted = selector(Ridge(500), fdr=0.01).fit(X, y)
-    assert len(kept(fitted, rule="minimal")) < 30
+    assert len(informative(fitted)) < 30
+    assert len(kept(fitted, rule="minimal")) > 40
     assert len(kept(fitted, rule="evidence")) > 40
 
 
@@ -194,7 +186,7 @@ def test_rules_and_limits_change_without_a_refit(calls):
     assert kept(fitted, max_features=None, min_features=15) == by_evidence
     above = fitted.feature_importances_ > fitted.probe_importances_.filter(like="noise").max()
     assert (fitted.set_params(rule="probe_rank", min_features=0).get_support() == above).all()
-    assert len(calls) == 6
+    assert len(calls) == 7
     assert kept(selector(Ridge(), rule="minimal", fdr=0.5).fit(X, y)) == lax
 
 

@@ -94,7 +94,7 @@ def test_a_copy_is_encoded_as_its_source_and_noise_has_the_encoded_scale(calls):
 def test_preprocessing_is_fitted_within_each_fold(calls):
     X, y = numbers()
     NoiseProbedEstimator(make_pipeline(StandardScaler(), SpyRidge()), **CHEAP).fit(X, y)
-    assert [len(call["X"]) for call in calls] == [300, 150, 150]
+    assert [len(call["X"]) for call in calls] == [300, 150, 150, 150]
     assert_allclose([call["X"][:, :4].mean(axis=0) for call in calls], 0, atol=1e-12)
 
 
@@ -108,7 +108,7 @@ def test_a_selection_step_cannot_drop_the_probes():
 def test_a_search_runs_once(calls):
     search = GridSearchCV(SpyRidge(), {"alpha": [1e6, 1]}, cv=3)
     fitted = NoiseProbedEstimator(search, **CHEAP).fit(*numbers())
-    assert len(calls) == 2 * 3 + 1 + 2
+    assert len(calls) == 2 * 3 + 1 + 2 + 1
     assert fitted.feature_importances_[0] > 1
 
 
@@ -132,7 +132,7 @@ class ResamplingPipeline(Pipeline):
 def test_a_pipeline_may_resample(calls):
     steps = [("scale", StandardScaler()), ("thin", EveryOtherRow()), ("model", SpyRidge())]
     fitted = NoiseProbedEstimator(ResamplingPipeline(steps), **CHEAP).fit(*numbers())
-    assert [call["X"].shape for call in calls] == [(150, 4), (75, 6), (75, 6)]
+    assert [call["X"].shape for call in calls] == [(150, 4), (75, 4), (75, 4), (75, 6)]
     assert informative(fitted) == {"a", "b"}
 
 

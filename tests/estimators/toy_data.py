@@ -7,6 +7,8 @@ import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import Ridge
 
+from sklshap import ShapImportanceTransformer
+
 TINY_LIGHTGBM = {
     "n_estimators": 15,
     "learning_rate": 0.3,
@@ -39,7 +41,9 @@ def mixed(n_rows=300, seed=0):
             "colour": rng.choice(["red", "green"], n_rows),
         }
     )
-    return X, np.array([-3, 3, 0])[city] + size + 0.5 * rng.normal(size=n_rows)
+    # Among four columns a null may pass at p = 0.07, so the noise is made to owe nothing to one.
+    noise, idle = 0.5 * rng.normal(size=n_rows), X["idle"].to_numpy()
+    return X, np.array([-3, 3, 0])[city] + size + noise - idle * (idle @ noise) / (idle @ idle)
 
 
 def informative(fitted):
@@ -55,3 +59,24 @@ class SpyRidge(Ridge):
     def fit(self, X, y, sample_weight=None, tag=None):
         self.calls.append({"X": X, "y": y, "sample_weight": sample_weight, "tag": tag})
         return super().fit(X, y, sample_weight)
+
+
+LIGHT = {"n_estimators": 60, "num_leaves": 8, "max_bin": 63, "verbose": -1, "n_jobs": 1}
+
+
+def table(n_rows, n_columns, seed=0):
+    """Independent columns ``c0``, ``c1``, ... and the generator that drew them."""
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(rng.normal(size=(n_rows, n_columns))).add_prefix("c"), rng
+
+
+def select(model, X, y, seed=0, cv=5, **params):
+    return ShapImportanceTransformer(model, cv=cv, random_state=seed).fit(X, y, **params)
+
+
+def kept(selector):
+    return set(selector.get_feature_names_out())
+
+
+def passed(fitted):
+    return np.isin(fitted.verdicts_, ["informative", "redundant"])

@@ -65,7 +65,7 @@ def test_bars_show_importance_spread_verdict_and_noise_level(fitted):
 
     (errors,) = (group for group in ax.containers if isinstance(group, ErrorbarContainer))
     lengths = [np.ptp(segment[:, 0]) for segment in errors[2][0].get_segments()]
-    np.testing.assert_allclose(lengths, 2 * table["importance_std"])
+    np.testing.assert_allclose(lengths, 2 * table.query("kind == 'feature'")["importance_std"])
     assert ax.lines[-1].get_xdata()[0] == fitted.probe_importances_.filter(like="noise").max()
 
 
@@ -79,7 +79,7 @@ def test_without_probes_or_spread_neither_is_claimed(fitted):
 def test_evidence_puts_each_name_at_its_point(fitted):
     ax, table = plots.evidence(fitted), fitted.summary()[["importance", "evidence"]]
     points = np.vstack([collection.get_offsets() for collection in ax.collections])
-    assert set(map(tuple, points)) == set(map(tuple, table.to_numpy()))
+    assert set(map(tuple, points)) == set(map(tuple, table.drop("copy_0").to_numpy()))
     named = {text.get_text(): text.xy for text in ax.texts}
     assert all(named[name] == tuple(table.loc[name]) for name in NAMES[:3])
 

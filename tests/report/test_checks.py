@@ -131,7 +131,7 @@ def test_a_refit_clears_columns_that_are_close_but_both_needed():
 def test_a_loose_copy_is_not_reported_and_its_source_is():
     X, y = make_data()
     X["g"] = 0.75 * X["a"] + 0.66 * X["g"]
-    report = run(LGBMRegressor(**SMALL, colsample_bytree=0.5), X, y)
+    report = run(LGBMRegressor(**SMALL, colsample_bynode=0.4), X, y)
     assert decisions(report) == dict.fromkeys("abc", "yes")
     assert report.features.loc["g", "reason"] == "Adds nothing beyond a."
 

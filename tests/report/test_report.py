@@ -19,7 +19,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from sklshap import ImportanceReport, NoiseProbedEstimator, ShapImportanceTransformer
+from sklshap import (
+    DependenceWarning,
+    ImportanceReport,
+    NoiseProbedEstimator,
+    ShapImportanceTransformer,
+)
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(300, 4))
@@ -133,7 +138,10 @@ def test_rows_without_weight_do_not_count():
 def test_groups_keep_a_memorised_target_from_passing():
     groups = np.arange(300) // 6
     table, target = X[groups, 1:3], np.random.default_rng(1).normal(size=50)[groups]
-    assert run(DecisionTreeRegressor(), table, target).checks["performance"].status == "pass"
+    with pytest.warns(DependenceWarning, match="250 of the 300 rows repeat"):
+        undeclared = run(DecisionTreeRegressor(), table, target)
+    assert undeclared.checks["performance"].status == "fail"
+    assert undeclared.conclusions[-1].startswith("Take care (dependent rows)")
     grouped = run(DecisionTreeRegressor(), table, target, groups=groups)
     assert grouped.checks["performance"].status == "fail"
 

@@ -12,7 +12,7 @@ from stored.subject import LeastSquares, data, results
 from sklshap import NoiseProbedEstimator
 
 
-@pytest.mark.parametrize("release", ["0.1.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_stored_estimators_give_their_stored_results(release):
     stem = Path(__file__).parent / release
     fits = pickle.loads(Path(f"{stem}.pickle").read_bytes())
@@ -30,10 +30,18 @@ def test_a_new_pickle_names_no_private_class():
     fits.append(clone(fits[1]).fit(*data()))
     stored = pickle.dumps(fits)
     assert b"sklshap._" not in stored
-    assert list(map(results, pickle.loads(stored))) == list(map(results, fits))
+    np.testing.assert_equal(list(map(results, pickle.loads(stored))), list(map(results, fits)))
 
 
 def test_a_later_format_is_refused():
     estimator = NoiseProbedEstimator(LeastSquares())
     with pytest.raises(ValueError, match=r"format 99.*Upgrade"):
         estimator.__setstate__(estimator.__getstate__() | {"_format": 99})
+
+
+def test_format_1_gains_the_new_results():
+    fit = pickle.loads((Path(__file__).parent / "0.1.0.pickle").read_bytes())[1]
+    assert fit.held_out_.values.shape == (60, 8, 1)  # With its probes, as it was stored.
+    assert ((fit.qvalues_ <= fit.fdr) == (fit.verdicts_ != "no evidence")).all()
+    assert fit.loss_increase_[0] > fit.loss_increase_[1] > 1 > fit.loss_increase_[3]
+    assert fit.set_params(always_keep=["null"]).get_feature_names_out()[-1] == "null"

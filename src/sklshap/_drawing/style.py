@@ -28,7 +28,7 @@ class Look(NamedTuple):
     hatch: str
 
 
-PROBES = {"noise": "noise probe", "copy": "copy probe"}
+PROBES = {"noise": "noise probe", "copy": "copy probe (meant to count)"}
 LOOKS = {
     "feature": Look(BLUE, "o", ""),
     "informative": Look(BLUE, "o", ""),
@@ -36,7 +36,7 @@ LOOKS = {
     "negligible": Look(ORANGE, "P", "\\\\\\"),
     "no evidence": Look(GREY, "v", ""),
     "noise probe": Look(VERMILION, "X", "xxx"),
-    "copy probe": Look(PURPLE, "D", "..."),
+    "copy probe (meant to count)": Look(PURPLE, "D", "..."),
 }
 
 

@@ -133,9 +133,11 @@ def _filled(cells: np.ndarray) -> np.ndarray:
 def _likeness(cells: np.ndarray) -> np.ndarray:
     """Return the largest z-score of a lag-one correlation, over means of 1, 4, 16, ... rows."""
     series, best = winsorize(np.ascontiguousarray(_filled(cells).T), axis=1), 0.0
+    rounding = 1e-12 * np.square(series).sum(axis=1) + 1e-300
     while series.shape[1] >= _MIN_STRETCHES:
+        series -= series.mean(axis=1, keepdims=True)
         products = series[:, 1:] * series[:, :-1]
         # Scaled by its own terms, so that two rare values which happen to meet prove nothing.
-        best = np.maximum(best, products.sum(axis=1) / (np.linalg.norm(products, axis=1) + 1e-300))
+        best = np.maximum(best, products.sum(axis=1) / (np.linalg.norm(products, axis=1) + rounding))
         series = series[:, : series.shape[1] // 4 * 4].reshape(len(series), -1, 4) @ np.ones(4)
     return np.asarray(best)

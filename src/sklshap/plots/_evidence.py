@@ -20,7 +20,7 @@ _LABEL_PLACES = [
 
 
 def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = None) -> Axes:
-    """Draw importance against held-out evidence, with one point for each feature and probe.
+    """Draw importance against held-out evidence, with one point for each feature and noise probe.
 
     A point far to the right and low down is a column that the model uses without gain. One
     high up and left of the noise level has a small or rare effect that is real.

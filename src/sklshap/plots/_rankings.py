@@ -47,11 +47,11 @@ def importances(fitted: Any, *, max_features: int | None = 20, ax: Axes | None =
                 edgecolor="white",
                 linewidth=0,
             )
-    if table["importance_std"].notna().any():
+    if (has_spread := table["importance_std"].notna()).any():
         legend[f"± SD over {'fits' if 'n_fits' in table else 'folds'}"] = ax.errorbar(
-            table["importance"],
-            rows,
-            xerr=table["importance_std"],
+            table["importance"][has_spread],
+            rows[has_spread],
+            xerr=table["importance_std"][has_spread],
             fmt="none",
             ecolor=style.INK,
             elinewidth=1,

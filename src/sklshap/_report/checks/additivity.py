@@ -35,8 +35,9 @@ def check_additivity(fits: Sequence[ProbedBase], leading: Sequence[str]) -> Chec
     status: Status = "pass"
     message = f"All {n_rows:,} explanations add up. The largest gap is {gap:.1g}."
     if n_missed:
-        status = "fail" if broken else "warn"
-        outcome = broken[0] if broken else "the ranking holds"
+        too_many = 2 * n_missed > n_rows
+        status = "fail" if broken or too_many else "warn"
+        outcome = broken[0] if broken else "too few are left" if too_many else "the ranking holds"
         message = (
             f"The values miss the model's output in {n_missed:,} of {n_rows:,} explanations, "
             f"by up to {gap:.3g}. Without those, {outcome}."

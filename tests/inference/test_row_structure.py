@@ -1,0 +1,79 @@
+"""Repeats and drift are found; chance equality and sorting are not taken for them."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import signal, sparse
+
+from sklshap._inference.row_structure import find_structure
+
+rng = np.random.default_rng(0)
+X = rng.normal(size=(1000, 6)) + rng.normal(size=(1000, 1))
+y = X[:, 0] + rng.normal(size=1000)
+LEVELS = rng.integers(4, size=(1000, 3))
+
+
+def structure(table, target=y):
+    return find_structure(table, np.reshape(target, (-1, 1)).astype(float), None)
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        np.asarray,
+        lambda table: np.c_[table, np.arange(len(table))],
+        lambda table: sparse.csr_array(table * (table > -1)),
+        lambda table: pd.DataFrame(table).astype({0: str}),
+        pl.DataFrame,
+    ],
+    ids=["array", "with a row number", "sparse", "text", "polars"],
+)
+def test_repeats_are_traced_to_their_first_occurrence(arrange):
+    rows = np.random.default_rng(1).integers(400, size=1000)
+    found = structure(arrange(X[rows] + 2), y[rows] > 0)
+    assert found.units.tolist() == [rows.tolist().index(row) for row in rows]
+    assert (found.n_repeats, found.serial_columns) == (1000 - len(set(rows)), ())
+
+
+@pytest.mark.parametrize(
+    "table",
+    [X[:, :2] > 0, rng.random((1000, 12)) < 0.3, np.eye(4)[LEVELS].reshape(1000, -1), LEVELS],
+    ids=["two flags", "twelve flags", "one-hot", "codes"],
+)
+@pytest.mark.parametrize("target", [y, y > 0], ids=["number", "class"])
+def test_rows_that_are_equal_by_chance_are_independent(table, target):
+    assert structure(table, target).units is None
+
+
+def test_repeated_flags_are_told_by_their_target():
+    rows = np.arange(1000) % 500
+    assert structure(LEVELS[rows], y[rows]).n_repeats == 500
+
+
+@pytest.mark.parametrize("key", [y, y > 0, X[:, 0], X[:, 0].round()], ids=range(4))
+def test_sorted_rows_are_independent(key):
+    order = np.argsort(key, kind="stable")
+    target = key if key.dtype == bool else y
+    assert structure(np.c_[X[:, 1:], key][order], target[order]).serial_columns == ()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        signal.lfilter([1], [1, -0.5], rng.normal(size=1000)),
+        rng.normal(size=1000).cumsum(),
+        rng.normal(size=500).repeat(2),
+        rng.normal(size=20).repeat(50) + rng.normal(size=1000),
+    ],
+    ids=["short memory", "random walk", "pairs of visits", "noisy shifts"],
+)
+@pytest.mark.parametrize("with_time", [False, True])
+def test_alike_neighbours_are_found(column, with_time):
+    time = np.arange(1000.0) if with_time else X[:, 1]
+    assert structure(np.c_[X[:, 0], column, time]).serial_columns == (1,)
+
+
+def test_rare_values_that_meet_are_no_drift():
+    flags = np.random.default_rng(2).random((1000, 2000)) < 0.005
+    assert structure(flags).serial_columns == ()
