@@ -42,7 +42,7 @@ def plant(X, seed):
         pieces = np.split(np.arange(n_rows), np.sort(rng.choice(n_rows, 9, replace=False)))
         mixed = np.concatenate([pieces[k] for k in rng.permutation(10)])
         planted[f"null_{i}"] = X[source].array[mixed if i % 2 else rng.permutation(n_rows)]
-    return X.assign(**planted)
+    return X.join(pd.DataFrame(planted))
 
 
 def nulls(name):
@@ -90,15 +90,22 @@ def refits(name):
     selector = select(name, model, X, y)
     options = {"cv": outer_splits(name, model, X, y), "scoring": scorer(model, y)}
     intact, summary, found = cross_val_score(model, X, y, **options), selector.summary(), []
+    counts = np.zeros(2, dtype=int)
     for column in X:
         losses = intact - cross_val_score(model, X.drop(columns=column), y, **options)
         row, is_clear = summary.loc[column], abs(losses.mean()) > 0.002
         needed, harmful = is_clear and (losses > 0).all(), is_clear and (losses < 0).all()
+        counts += [needed, harmful]
         if (needed and not row["selected"]) or (harmful and row["verdict"] == "informative"):
             found.append(
                 f"{column}: {row['verdict']}, z {row['evidence']:.1f}, loses {losses.mean():.3f}"
             )
-    return {"columns": X.shape[1], "disagreements": "; ".join(found)}
+    return {
+        "columns": X.shape[1],
+        "needed": counts[0],
+        "harmful": counts[1],
+        "disagreements": "; ".join(found),
+    }
 
 
 if __name__ == "__main__":

@@ -249,6 +249,13 @@ def related_nulls(rng):
     return Problem(X, _noisy(_five_effects(X), rng), range(5))
 
 
+def jittered(rng):
+    """As `repeated`, with a little noise added to every cell."""
+    problem = repeated(rng)
+    problem.X = problem.X + 0.05 * rng.normal(size=problem.X.shape)
+    return problem
+
+
 def _without_signal(build):
     """The same columns and the same kind of target, drawn apart."""
 
@@ -274,7 +281,7 @@ SCENARIOS = {
     **{f"null_{build.__name__}": _without_signal(build) for build in _OTHER_TASKS},
     **{build.__name__: build for build in (bumps, masked, *_DEPENDENT_ROWS, *_OTHER_LOSSES)},
     **{build.__name__: build for build in map(_large, (20_000, 200_000))},
-    "related_nulls": related_nulls,
+    **{build.__name__: build for build in (related_nulls, jittered)},
 }
 
 

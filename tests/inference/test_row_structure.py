@@ -26,8 +26,9 @@ def structure(table, target=y):
         lambda table: sparse.csr_array(table * (table > -1)),
         lambda table: pd.DataFrame(table).astype({0: str}),
         pl.DataFrame,
+        lambda table: table + 0.003 * np.random.default_rng(2).normal(size=table.shape),
     ],
-    ids=["array", "with a row number", "sparse", "text", "polars"],
+    ids=["array", "with a row number", "sparse", "text", "polars", "with noise"],
 )
 def test_repeats_are_traced_to_their_first_occurrence(arrange):
     rows = np.random.default_rng(1).integers(400, size=1000)

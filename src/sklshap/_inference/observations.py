@@ -1,5 +1,6 @@
 """The explained rows as the statistical tests see them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 from sklshap._inference.calibration import Calibrated, calibrate
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.losses import Loss, make_loss
-from sklshap._tables import associations
+from sklshap._tables import Table, associations, numeric_view, take_columns
 from sklshap._types import Objective
 
 _BATCH_CELLS = 2**18
@@ -139,3 +140,9 @@ class Observations:
 def column_batches(columns: np.ndarray, cells_per_column: int) -> list[np.ndarray]:
     size = max(1, _BATCH_CELLS // cells_per_column)
     return [columns[start : start + size] for start in range(0, len(columns), size)]
+
+
+def numeric_blocks(X: Table) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the positions and the cells of a few columns at a time."""
+    for batch in column_batches(np.arange(X.shape[1]), X.shape[0]):
+        yield batch, numeric_view(take_columns(X, batch))

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sklshap._inference.dependence import find_repeats, find_serial_columns, is_sorted
+from sklshap._inference.repeats import find_equal_rows, find_near_copies
+from sklshap._inference.serial import find_serial_columns, is_sorted
 from sklshap._tables import Table, take_rows
 from sklshap._types import Split
 
@@ -55,7 +56,8 @@ def find_structure(X: Table, y: np.ndarray, groups: np.ndarray | None) -> RowStr
     """Take declared groups as they are, and otherwise look at the table. ``y`` is a matrix."""
     if groups is not None:
         return RowStructure(pd.factorize(groups)[0])
-    units, n_repeats, target = find_repeats(X, y), 0, y[:, 0]
+    units, n_repeats, target = find_near_copies(X), 0, y[:, 0]
+    units = find_equal_rows(X, y) if units is None else units
     if units is not None:
         first = np.unique(units)
         X, target, n_repeats = take_rows(X, first), target[first], len(units) - len(first)
