@@ -8,6 +8,7 @@ import pytest
 from estimators.toy_data import LIGHT, kept, passed, select, table
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import signal
+from sklearn.datasets import load_wine
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from sklshap import DependenceWarning
@@ -78,7 +79,7 @@ def test_drifting_columns(cv):
 def test_repeated_visits_in_row_order():
     X, rng = table(1200, 14)
     patient = np.arange(1200) // 12
-    X.iloc[:, 1:] = X.iloc[patient, 1:].to_numpy()
+    X.iloc[:, 1:] = X.iloc[patient, 1:].to_numpy() + 0.3 * rng.normal(size=(1200, 13))
     y = X.c0 + X.c1 + rng.normal(size=100)[patient] + 0.5 * rng.normal(size=1200)
     with pytest.warns(DependenceWarning, match="alike in c1, c2, c3 and 10 more"):
         fit = select(LGBMRegressor(**LIGHT), X.assign(id=pd.Categorical(patient)), y)
@@ -92,3 +93,10 @@ def test_sorted_rows_are_no_time_series():
     for order in (np.argsort(y), np.argsort(X.c0), np.argsort(X.c9)):
         found = passed(select(LGBMRegressor(**LIGHT), X.iloc[order], y.iloc[order]))
         assert found[:3].all() and found[3:].sum() <= 1
+
+
+def test_rows_sorted_by_class_keep_their_evidence_although_they_drift():
+    with pytest.warns(DependenceWarning, match="color_intensity"):
+        fit = select(LGBMClassifier(**LIGHT), *load_wine(return_X_y=True, as_frame=True))
+    assert {"flavanoids", "proline"} <= set(fit.feature_names_in_[passed(fit)])
+    assert not fit.dependence_["folds_leak"]

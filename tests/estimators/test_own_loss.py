@@ -18,7 +18,7 @@ from sklearn.ensemble import (
 from sklearn.linear_model import HuberRegressor, PoissonRegressor, QuantileRegressor, Ridge
 from sklearn.metrics import d2_pinball_score
 from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVR
 from xgboost import XGBRanker, XGBRegressor
 
 from sklshap import ImportanceReport, NoiseProbedEstimator
@@ -39,6 +39,11 @@ RECORDS = np.rec.fromarrays([TIME <= END, np.minimum(TIME, END)], names="event,t
 
 def expectile(y, eta):
     weight = np.where(y > eta, 1.8, 0.2)
+    return weight * (eta - y), weight
+
+
+def expectile_with_setting(y, eta, level=0.9):
+    weight = np.where(y > eta, level, 1 - level)
     return weight * (eta - y), weight
 
 
@@ -103,9 +108,10 @@ CASES = {
     ),
     "uncertainty": (catboost("RMSEWithUncertainty"), SPREAD, "gaussian"),
     "lightgbm custom": (LGBMRegressor(objective=expectile, **LIGHT), SPREAD, "custom"),
-    "xgboost custom": (XGBRegressor(objective=expectile, **SMALL), SPREAD, "custom"),
+    "xgboost custom": (XGBRegressor(objective=expectile_with_setting, **SMALL), SPREAD, "custom"),
     "catboost custom": (catboost(Expectile(), eval_metric="RMSE"), SPREAD, "custom score"),
     "absolute": (LGBMRegressor(objective="mae", **LIGHT), OUTLYING, "quantile"),
+    "support vectors": (LinearSVR(random_state=0), OUTLYING, "quantile"),
     "linear huber": (HuberRegressor(), OUTLYING, "huber"),
     "boosted huber": (
         GradientBoostingRegressor(loss="huber", n_estimators=15, max_depth=2, learning_rate=0.3),
@@ -144,6 +150,28 @@ def test_the_columns_that_matter_to_the_loss_are_kept(case):
     assert fit.loss_ == loss
     for rule in ("evidence", "minimal"):
         assert kept(fit.set_params(rule=rule, fdr=0.01)) == {"c0", "c1"}
+
+
+def test_ties_in_the_target_let_no_null_pass_an_absolute_loss():
+    X, rng = table(2000, 22)
+    y = (X.c0 + X.c1 + rng.normal(size=2000)).clip(0)
+    fit = select(LGBMRegressor(objective="l1", **LIGHT), X, y)
+    assert {"c0", "c1"} <= kept(fit) and len(kept(fit)) <= 3
+
+
+def test_a_modest_hazard_ratio_is_not_negligible():
+    X, rng = table(8000, 3)
+    records = np.rec.fromarrays(
+        [np.ones(8000, bool), rng.exponential(np.exp(-0.12 * X.c0))], names="event,time"
+    )
+    fit = select(Survival(), X, records)
+    assert fit.verdicts_[0] == "informative"
+    assert fit.loss_increase_[0] == pytest.approx(0.12**2, rel=0.4)
+
+
+def test_the_report_calibrates_a_model_of_unknown_loss():
+    with pytest.warns(UserWarning, match="loss is not known"):
+        assert performance(OwnQuantile(), MEAN).table["calibrated R²"]["this model"] > 0.4
 
 
 def test_a_column_that_sets_the_spread_does_not_help_a_model_of_the_mean():

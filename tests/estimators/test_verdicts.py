@@ -116,6 +116,13 @@ def test_max_features_keeps_the_strongest_where_all_scores_are_huge():
         assert kept(fit.set_params(max_features=1)) == {"c0"}
 
 
+def test_max_features_keeps_a_strong_column_that_shares_its_credit():
+    X, rng = table(500, 3)
+    fit = select(Ridge(), X.assign(a=X.c0, b=X.c0), 2 * X.c0 + X.c1 + rng.normal(size=500))
+    assert kept(fit.set_params(max_features=1)) < {"c0", "a", "b"}
+    assert "c1" in kept(fit.set_params(max_features=2))
+
+
 def test_always_keep(calls):
     X, rng = table(300, 4)
     y = 2 * X.c0 + X.c1 + rng.normal(size=300)

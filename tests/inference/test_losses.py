@@ -76,7 +76,7 @@ CASES = {
     Objective("gaussian"): (Y, 2, gaussian),
     Objective("cox"): (SURVIVAL, 1, partial_likelihood),
     Objective("ranking"): (RANKED, 1, pairwise),
-    Objective("custom", poisson): (np.c_[Y, ETA[:, 1] / 2], 1, deviance(1)),
+    Objective("custom", (poisson, None)): (np.c_[Y, ETA[:, 1] / 2], 1, deviance(1)),
     Objective("custom score", squared_score): (np.c_[Y, ETA[:, 1]], 1, squares),
 }
 EVERY_LOSS = pytest.mark.parametrize("objective", CASES, ids=lambda objective: objective.name)

@@ -26,9 +26,18 @@ def structure(table, target=y):
         lambda table: sparse.csr_array(table * (table > -1)),
         lambda table: pd.DataFrame(table).astype({0: str}),
         pl.DataFrame,
+        lambda table: np.c_[table, np.random.default_rng(2).random(len(table))],
         lambda table: table + 0.003 * np.random.default_rng(2).normal(size=table.shape),
     ],
-    ids=["array", "with a row number", "sparse", "text", "polars", "with noise"],
+    ids=[
+        "array",
+        "with a row number",
+        "sparse",
+        "text",
+        "polars",
+        "with a time stamp",
+        "with noise",
+    ],
 )
 def test_repeats_are_traced_to_their_first_occurrence(arrange):
     rows = np.random.default_rng(1).integers(400, size=1000)
@@ -39,8 +48,14 @@ def test_repeats_are_traced_to_their_first_occurrence(arrange):
 
 @pytest.mark.parametrize(
     "table",
-    [X[:, :2] > 0, rng.random((1000, 12)) < 0.3, np.eye(4)[LEVELS].reshape(1000, -1), LEVELS],
-    ids=["two flags", "twelve flags", "one-hot", "codes"],
+    [
+        rng.normal(size=(1000, 14)) + 2 * X[:, :1] > 0,
+        X[:, :2] > 0,
+        rng.random((1000, 12)) < 0.3,
+        np.eye(4)[LEVELS].reshape(1000, -1),
+        LEVELS,
+    ],
+    ids=["related flags", "two flags", "twelve flags", "one-hot", "codes"],
 )
 @pytest.mark.parametrize("target", [y, y > 0], ids=["number", "class"])
 def test_rows_that_are_equal_by_chance_are_independent(table, target):
@@ -78,3 +93,27 @@ def test_alike_neighbours_are_found(column, with_time):
 def test_rare_values_that_meet_are_no_drift():
     flags = np.random.default_rng(2).random((1000, 2000)) < 0.005
     assert structure(flags).serial_columns == ()
+
+
+def test_repeats_among_few_categories_are_told_by_their_number():
+    table, rows = np.random.default_rng(3).integers(3, size=(200, 7)), np.arange(1000) % 200
+    assert structure(table[rows], y[rows] > 0).n_repeats >= 800
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        np.c_[LEVELS, X][np.lexsort(LEVELS.T)],
+        np.c_[LEVELS[:, 0], X][np.lexsort((X[:, 0], LEVELS[:, 0]))],
+        np.c_[np.tile(np.indices((5, 5, 4)).reshape(3, -1).T, (10, 1)), X],
+    ],
+    ids=["three categories", "a category and a number", "a factorial design"],
+)
+def test_rows_sorted_by_several_columns_are_independent(table):
+    assert structure(table, table[:, 0] + y).serial_columns == ()
+
+
+def test_a_row_number_is_serial_if_the_target_drifts():
+    table = np.c_[X, np.arange(1000)]
+    assert structure(table).serial_columns == ()
+    assert structure(table, y.cumsum()).serial_columns == (6,)

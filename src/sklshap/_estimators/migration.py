@@ -52,7 +52,7 @@ def from_format_1(old: Params) -> Params:
     z, probe_z = np.split(study.evidence, [n_real])
     noise = probe_z[[source is None for source in probes.sources]]
     increase = measure_evidence(seen).loss_increase
-    evidence = Evidence(z, old["pvalues_"], _qvalues(z, noise), increase, priority=z)
+    evidence = Evidence(z, old["pvalues_"], _qvalues(z, noise), increase)
     least = state.get("min_loss_increase", 0.001)
     result = FitResult(
         study.seed,
@@ -65,7 +65,7 @@ def from_format_1(old: Params) -> Params:
         ),
         seen,
         evidence,
-        {(fdr, least): _judgement(each, n_real) for fdr, each in study.judgements.items()},
+        {(fdr, least): _judgement(each, z) for fdr, each in study.judgements.items()},
     )
     return state | {
         "_result": result,
@@ -102,8 +102,9 @@ def _qvalues(z: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return np.where(z > noise.max(initial=0), strict.clip(max=1), 1)
 
 
-def _judgement(old: SimpleNamespace, n_real: int) -> Judgement:
+def _judgement(old: SimpleNamespace, z: np.ndarray) -> Judgement:
+    n_real = len(z)
     echoes = {j: source for j, source in old.echoes.items() if j < n_real}
     verdicts = old.verdicts[:n_real]
     probe_echoes = tuple(map(old.echoes.get, range(n_real, len(old.verdicts))))
-    return Judgement(verdicts, echoes, old.guarded, verdicts == INFORMATIVE, probe_echoes)
+    return Judgement(verdicts, echoes, old.guarded, verdicts == INFORMATIVE, z, probe_echoes)

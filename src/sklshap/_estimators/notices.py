@@ -17,7 +17,9 @@ def describe_dependence(
     serial = [names[j] for j in structure.serial_columns]
     found, done = [], []
     if structure.n_repeats:
-        found.append(f"{structure.n_repeats:,} of the {n_rows:,} rows repeat another")
+        found.append(
+            f"{structure.n_repeats:,} of the {n_rows:,} rows repeat another, wholly or nearly"
+        )
         done.append(
             "Repeats stay in one fold and count once." if made_folds else "Repeats count once."
         )

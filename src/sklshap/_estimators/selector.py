@@ -45,7 +45,8 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     min_features : int, default=1
         Fill the selection up to this size, in order of evidence and with a warning.
     max_features : int, default=None
-        Cut the selection down to this size, keeping the largest ``loss_increase_``.
+        Cut the selection down to this size, keeping the largest ``loss_increase_``. A column
+        counts together with its echoes, which go first.
     %(parameters)s
     min_loss_increase : float, default=0.001
         A column with evidence is negligible if its ``loss_increase_`` is under this. With 0,
@@ -168,7 +169,12 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     def _get_support_mask(self) -> np.ndarray:
         kept, forced = self._kept_by_rule(), self._forced(self.background_)
         return limit_count(
-            kept, forced, self._result.column_evidence, self.min_features, self.max_features
+            kept,
+            forced,
+            self._judgement().priority,
+            self.evidence_,
+            self.min_features,
+            self.max_features,
         )
 
     def _warn(self, n_rows: int) -> None:

@@ -29,14 +29,12 @@ class Evidence:
     pvalues: np.ndarray
     qvalues: np.ndarray
     loss_increase: np.ndarray
-    priority: np.ndarray
-    """The order in which a selection is cut down, highest last."""
 
     def by_column(self, players: np.ndarray) -> "Evidence":
         """Give each column of a pool its share of the pool's worth, and no evidence of its own."""
         sizes = np.bincount(players)
         z, increase = self.z * (sizes == 1), self.loss_increase / sizes
-        parts = z, self.pvalues, self.qvalues, increase, self.priority / sizes
+        parts = z, self.pvalues, self.qvalues, increase
         return Evidence(*(part[players] for part in parts))
 
 
@@ -46,7 +44,7 @@ def measure_evidence(seen: Observations) -> Evidence:
     shapes = _Shapes(seen)
     gain, eta = seen.predict(seen.total_effect(seen.used))
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))
-    errors, loss = test.residuals(errors)[None], seen.loss.mean(eta)
+    errors = test.residuals(errors)[None]
     # First each faces the whole model's residual, so that columns which only work together pass.
     for columns in seen.batches(np.flatnonzero(seen.used)):
         without = eta - gain * (effects := seen.effects(columns))
@@ -54,7 +52,7 @@ def measure_evidence(seen: Observations) -> Evidence:
         # The noise that a model fits into a weak effect can hide all that its trend is worth.
         trend = (own * seen.weighted_sum(own * effects)[:, :, None]).sum(axis=0) / len(eta)
         no_trend = np.where(own.any(axis=(0, 2, 3)), seen.loss.mean(eta - gain * trend), -np.inf)
-        increase[columns] = seen.loss.increase(loss, np.maximum(seen.loss.mean(without), no_trend))
+        increase[columns] = seen.loss.increase(eta, np.maximum(seen.loss.mean(without), no_trend))
         residuals = test.residuals(seen.loss.residuals(without))
         z[columns] = _combine(seen, test, own, effects, residuals, errors)
     clear = _strongest(z)
@@ -106,7 +104,7 @@ def _conclude(
     family = np.r_[np.where(stands_for == own, pvalues, 1), np.ones(sizes.sum() - len(z))]
     qvalues = stats.false_discovery_control(family)[stands_for]
     z = np.where(seen.used | is_tested, z[stands_for], 0)
-    return Evidence(z, pvalues, qvalues, increase, increase)
+    return Evidence(z, pvalues, qvalues, increase)
 
 
 class _Shapes:

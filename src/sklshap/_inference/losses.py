@@ -6,7 +6,6 @@ Each is a function of the raw output ``eta``, of shape ``(..., rows, outputs)``.
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
-from inspect import signature
 
 import numpy as np
 from scipy import sparse, special, stats
@@ -44,9 +43,13 @@ class Loss(ABC):
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return self.values(eta) @ self.weights / self.weights.sum()
 
-    def increase(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """Express a change of the mean loss as a share."""
-        return (after - before) / np.maximum(before, 1e-12 * after + 1e-300)
+    def size(self, eta: np.ndarray) -> float:
+        """Return the loss that a change of the mean is a share of."""
+        return float(self.mean(eta))
+
+    def increase(self, eta: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Express the change from the mean loss at ``eta`` to ``after`` as a share."""
+        return (after - self.mean(eta)) / np.maximum(self.size(eta), 1e-12 * abs(after) + 1e-300)
 
     def start(self, level: np.ndarray) -> np.ndarray:
         """Guess the best constant output, given the model's mean output."""
@@ -64,11 +67,28 @@ class Loss(ABC):
 class Location(Loss):
     """A loss of the error ``y - eta``: squared, quantile, expectile or a robust one."""
 
+    @cached_property
+    def _blur(self) -> np.ndarray:
+        """The width over which the pinball's corner is rounded: none without ties in the target.
+
+        At a tied value, the least wiggle of a prediction would flip the residual of many rows.
+        """
+        ties = (stats.mode(self.targets).count - 1) / len(self.targets)
+        spread = np.abs(self.targets - np.median(self.targets, axis=0)).mean(axis=0)
+        return np.where(spread > 0, spread, 1) * np.clip(1.5 * ties, 1e-12, 0.3)
+
+    def size(self, eta: np.ndarray) -> float:
+        values = self.values(eta)
+        if self.name in ("quantile", "huber", "pseudo-huber", "fair"):
+            # To these, a gross outlier only adds a constant.
+            values = np.minimum(values, 10 * np.quantile(values, 0.9) or np.inf)
+        return float(np.average(values, weights=self.weights))
+
     def values(self, eta: np.ndarray) -> np.ndarray:
         error, setting = self.targets - eta, np.asarray(self.parameter)
         match self.name:
             case "quantile":
-                values = error * self.residuals(eta)
+                values = setting * error + self._blur * np.logaddexp(0, -error / self._blur)
             case "huber":
                 clipped = self.residuals(eta)
                 values = clipped * (error - clipped / 2)
@@ -84,7 +104,7 @@ class Location(Loss):
         error, setting = self.targets - eta, np.asarray(self.parameter)
         match self.name:
             case "quantile":
-                return setting - (error < 0)
+                return setting - special.expit(-error / self._blur)
             case "expectile":
                 return 2 * np.abs(setting - (error < 0)) * error
             case "huber":
@@ -97,7 +117,7 @@ class Location(Loss):
 
     def curvature(self, eta: np.ndarray) -> np.ndarray:
         # A mean over the rows, across a bandwidth: the pinball has no second derivative.
-        step = np.quantile(np.abs(self.targets - eta), 0.2, axis=0) + 1e-9 * np.ptp(eta) + 1e-300
+        step = np.quantile(np.abs(self.targets - eta), 0.2, axis=0) + self._blur
         fall = (self.residuals(eta - step) - self.residuals(eta + step)) / (2 * step)
         return np.broadcast_to(fall.mean(axis=0), eta.shape)
 
@@ -175,9 +195,8 @@ class Gaussian(Loss):
     def curvature(self, eta: np.ndarray) -> np.ndarray:
         return np.column_stack([self._parts(eta)[1] ** 2, np.full(len(eta), 2)])
 
-    def increase(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        # A likelihood has no zero. To first order, this is the share in squared error.
-        return 2 * (after - before)
+    def size(self, eta: np.ndarray) -> float:
+        return 0.5  # A likelihood has no zero. To first order, this gives the share in squares.
 
     def rough_outputs(self) -> np.ndarray:
         y = self.targets[:, 0]
@@ -213,8 +232,10 @@ class Cox(Loss):
         return self._hazards(eta)[1][:, None]
 
     def skill(self, constant: np.ndarray, model: np.ndarray) -> float:
-        events = np.average(self.targets[:, 1], weights=self.weights)
-        return float(-np.expm1(2 * (model - constant) / (events or 1)))  # The same, by event.
+        return float(-np.expm1((model - constant) / self.size(self.targets)))
+
+    def size(self, eta: np.ndarray) -> float:
+        return float(np.average(self.targets[:, 1], weights=self.weights) or 1) / 2  # As above.
 
 
 class Ranking(Loss):
@@ -254,7 +275,8 @@ class Custom(Loss):
     """A user's objective, of which only the derivatives are known. The loss is their integral.
 
     The targets hold ``y`` and then an output near which the loss is wanted, such as the model's.
-    A ``"custom"`` one maps ``y, eta`` to gradient and Hessian. A ``"custom score"`` maps
+    A ``"custom"`` one is a function from ``y, eta`` to gradient and Hessian, with the name of
+    its argument for weights, if any. A ``"custom score"`` maps
     ``eta, y, weights`` to the two derivatives of a score, row by row.
     """
 
@@ -263,8 +285,8 @@ class Custom(Loss):
         if self.name == "custom score":
             found = -np.transpose(self.parameter(given.tolist(), y.tolist(), None))
         else:
-            takes_weights = len(signature(self.parameter).parameters) > 2
-            found = self.parameter(y, given, *[np.ones(len(y))] * takes_weights)
+            function, weights = self.parameter
+            found = function(y, given, **({} if weights is None else {weights: np.ones(len(y))}))
         return np.reshape(np.broadcast_arrays(*found), (2, *eta.shape)).astype(float)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree, distance
@@ -9,8 +10,9 @@ from scipy.spatial import KDTree, distance
 from sklshap._inference.observations import numeric_blocks
 from sklshap._tables import Table, categorical_mask, numeric_view, take_columns, take_rows
 
-_EXCESS_PAIRS = 20
-"""How many times as many equal pairs as chance gives show that rows were repeated."""
+_LEAST_EXCESS, _SURE_EXCESS = 3, 20
+"""How many times as many equal pairs as chance gives show repeats: in columns that are seen to be
+unrelated, and in any."""
 _MIN_PATTERNS = 20
 """A row that fills more than one such part of the table is a common value, not a repeat."""
 _GAP, _SHARE_WITH_GAP = 4, 0.4
@@ -18,25 +20,53 @@ _GAP, _SHARE_WITH_GAP = 4, 0.4
 _N_QUERIES, _MAX_COPIES, _MAX_COLUMNS = 64, 50, 20
 
 
-def find_equal_rows(X: Table, y: np.ndarray) -> np.ndarray | None:
-    """Give each row the position of its first occurrence, if rows repeat beyond chance.
+def find_repeats(X: Table, y: np.ndarray) -> np.ndarray | None:
+    """Give each row the position of its first occurrence, if rows repeat beyond chance."""
+    if (equal := _equal_rows(X, y)) is None:
+        return _near_copies(X)
+    distinct, codes = np.unique(equal, return_inverse=True)
+    near = _near_copies(take_rows(X, distinct))
+    return equal if near is None else distinct[near][codes]
 
-    ``y`` is a matrix of numbers. Rows are compared on ``X`` alone where that suffices.
-    """
-    n_rows, hashes = len(y), _row_hashes(X)
-    if len(pd.unique(hashes)) == n_rows:
+
+def _equal_rows(X: Table, y: np.ndarray) -> np.ndarray | None:
+    """Compare rows on ``X`` alone where that suffices, and else on the matrix ``y`` too."""
+    n_rows = len(y)
+    if not sparse.issparse(X):
+        X = _without_identifiers(X)
+    if X is None or len(pd.unique(hashes := _row_hashes(X))) == n_rows:
         return None
-    chance = _chance_of_equal_rows(X)
-    with_target = pd.util.hash_array(hashes) + _hash(y)
-    for keys, share in ((hashes, chance), (with_target, chance * _chance_of_equal_rows(y))):
-        counts = np.bincount(first := _first_rows(keys))
-        if counts @ (counts - 1) > _EXCESS_PAIRS * share * n_rows**2:
-            return first
+    matches = _match_rates(X)
+    with_target = hashes + _cell_hashes(y, [-1 - k for k in range(y.shape[1])]).sum(axis=1)
+    for keys, share in ((hashes, 1), (with_target, _match_rates(y).prod())):
+        n_equal = _count_pairs(first := _first_rows(keys))
+        by_chance = share * matches.prod() * n_rows**2
+        if n_equal > _LEAST_EXCESS * by_chance:
+            # Related flags make many equal rows by chance, but then more that differ in one cell.
+            n_near, near_by_chance = _count_near_pairs(X, keys), by_chance * np.sum(1 / matches - 1)
+            are_unrelated = (
+                near_by_chance / 1.5 < n_near < 1.5 * near_by_chance and n_equal > n_rows
+            )
+            if are_unrelated or n_equal > max(_SURE_EXCESS * by_chance, n_near):
+                return first
     return None
 
 
-def find_near_copies(X: Table) -> np.ndarray | None:
-    """Do the same for rows that were repeated with noise in their continuous columns."""
+def _count_pairs(keys: np.ndarray) -> int:
+    counts = np.bincount(pd.factorize(keys)[0])
+    return int(counts @ (counts - 1))
+
+
+def _count_near_pairs(X: Table, keys: np.ndarray) -> int:
+    """Count the pairs of rows that differ in just one column."""
+    if sparse.issparse(X):
+        return 0
+    parts = (part for batch, cells in numeric_blocks(X) for part in _cell_hashes(cells, batch).T)
+    return sum(_count_pairs(keys - part) for part in parts) - X.shape[1] * _count_pairs(keys)
+
+
+def _near_copies(X: Table) -> np.ndarray | None:
+    """Trace the rows that were repeated with noise in their continuous columns."""
     n_rows = X.shape[0]
     if sparse.issparse(X) or n_rows < 5 * _MIN_PATTERNS:
         return None
@@ -69,35 +99,43 @@ def _first_rows(keys: np.ndarray) -> np.ndarray:
     return np.where(counts[codes] <= len(keys) / _MIN_PATTERNS, first[codes], np.arange(len(keys)))
 
 
-def _without_identifiers(cells: np.ndarray) -> np.ndarray:
-    """Drop the whole numbers and labels that differ on every row, as a row number does."""
-    whole = np.flatnonzero((cells[:50] == cells[:50].round()).all(axis=0))
-    return np.delete(cells, [j for j in whole if pd.Index(cells[:, j]).is_unique], axis=1)
+def _without_identifiers(X: Table) -> Table:
+    """Drop the few columns that differ on every row, as a row number or a time stamp does.
+
+    Return None if they are not few: the rows then differ in earnest.
+    """
+    unique: list[int] = []
+    for batch, cells in numeric_blocks(X):
+        unique += [j for j, own in zip(batch, cells.T, strict=True) if pd.Index(own).is_unique]
+        if len(unique) > X.shape[1] // 4:
+            return None
+    return take_columns(X, np.delete(np.arange(X.shape[1]), unique))
 
 
-def _hash(cells: np.ndarray, seed: int = 0) -> np.ndarray:
-    hashes = pd.util.hash_array((cells + 0.0).ravel()).reshape(cells.shape)  # -0.0 is 0.0.
-    factors = np.random.default_rng(seed).integers(2**63, size=cells.shape[1], dtype=np.uint64)
-    return hashes @ (2 * factors + 1)
+def _rounded(cells: np.ndarray) -> np.ndarray:
+    """Round fractions to single precision, which a copy may have passed through."""
+    with np.errstate(over="ignore"):
+        return np.where(cells == cells.round(), cells, cells.astype(np.float32)) + 0.0  # Not -0.0.
+
+
+def _cell_hashes(cells: np.ndarray, columns: ArrayLike) -> np.ndarray:
+    """Hash each cell together with its column. A row's hash is the sum of its cells'."""
+    hashes = pd.util.hash_array(_rounded(cells).ravel()).reshape(cells.shape)
+    return hashes * (pd.util.hash_array(np.asarray(columns)) | np.uint64(1))
 
 
 def _row_hashes(X: Table) -> np.ndarray:
     if sparse.issparse(X):
-        return _hash(X.sorted_indices() @ np.random.default_rng(0).random((X.shape[1], 1)))
-    hashes = np.zeros(X.shape[0], dtype=np.uint64)
-    for batch, cells in numeric_blocks(X):
-        hashes += _hash(_without_identifiers(cells), batch[0])
-        if batch[0] == 0 and len(pd.unique(hashes)) == len(hashes):
-            break
-    return hashes
+        sums = X.sorted_indices() @ np.random.default_rng(0).random(X.shape[1])
+        return pd.util.hash_array(sums)
+    return np.sum([_cell_hashes(cells, batch).sum(axis=1) for batch, cells in numeric_blocks(X)], 0)
 
 
-def _chance_of_equal_rows(X: Table) -> float:
-    """Return the chance that two rows are equal if the columns are independent."""
+def _match_rates(X: Table) -> np.ndarray:
+    """Return the chance that two rows agree in each column."""
     if sparse.issparse(X):
         filled = np.bincount(X.indices, minlength=X.shape[1]) / X.shape[0]
-        same_value = _chance_of_equal_rows(X.data[:, None]) if X.nnz else 1
-        return np.prod((1 - filled) ** 2 + same_value * filled**2)
-    columns = (column for _, cells in numeric_blocks(X) for column in _without_identifiers(cells).T)
+        return (1 - filled) ** 2 + filled**2 * (_match_rates(X.data[:, None]) if X.nnz else 1)
+    columns = (column for _, cells in numeric_blocks(X) for column in cells.T)
     shares = (np.bincount(pd.factorize(column)[0] + 1) / len(column) for column in columns)
-    return np.prod([share @ share for share in shares])
+    return np.array([share @ share for share in shares])

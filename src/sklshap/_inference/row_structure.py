@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sklshap._inference.repeats import find_equal_rows, find_near_copies
-from sklshap._inference.serial import find_serial_columns, is_sorted
+from sklshap._inference.repeats import find_repeats
+from sklshap._inference.serial import read_order
 from sklshap._tables import Table, take_rows
 from sklshap._types import Split
 
-_STRETCHES_PER_FOLD = 4
+_STRETCHES_PER_FOLD, _MIN_STRETCH = 4, 10
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class RowStructure:
     serial_columns: tuple[int, ...] = ()
     """The columns in which neighbouring rows are alike."""
     run_labels: tuple[int, ...] = ()
-    """The categorical columns among such rows that have one run of each category."""
+    """The categorical columns that such rows are sorted by."""
     strata: np.ndarray | None = None
     """Each row's class, if the rows are sorted by class and alike within it."""
 
@@ -38,9 +38,18 @@ class RowStructure:
         stretch[first] = by_stratum.cumcount() * count // by_stratum.transform("size")
         return stretch[units]
 
+    def clusters(self, n_rows: int) -> np.ndarray | None:
+        """Label the rows that count as one observation."""
+        if not self.serial_columns:
+            return self.units
+        # A filter would take the step between two classes for drift, so there the runs are long.
+        return self.stretches(n_rows, round(2 * np.sqrt(n_rows)) if self.strata is None else 20)
+
     def folds(self, n_rows: int, n_folds: int) -> np.ndarray:
         """Deal long runs of rows to the folds in turn."""
-        return self.stretches(n_rows, _STRETCHES_PER_FOLD * n_folds) % n_folds
+        n_strata = 1 if self.strata is None else len(np.unique(self.strata))
+        room = (n_rows - self.n_repeats) // (_MIN_STRETCH * n_strata * n_folds)
+        return self.stretches(n_rows, np.clip(room, 1, _STRETCHES_PER_FOLD) * n_folds) % n_folds
 
     def leaks(self, splits: list[Split], n_rows: int) -> bool:
         """Tell whether folds train on the repeats or the neighbours of their held-out rows."""
@@ -56,13 +65,10 @@ def find_structure(X: Table, y: np.ndarray, groups: np.ndarray | None) -> RowStr
     """Take declared groups as they are, and otherwise look at the table. ``y`` is a matrix."""
     if groups is not None:
         return RowStructure(pd.factorize(groups)[0])
-    units, n_repeats, target = find_near_copies(X), 0, y[:, 0]
-    units = find_equal_rows(X, y) if units is None else units
+    units, n_repeats, target = find_repeats(X, y), 0, y[:, 0]
     if units is not None:
         first = np.unique(units)
         X, target, n_repeats = take_rows(X, first), target[first], len(units) - len(first)
-    serial, keys = (tuple(found.tolist()) for found in find_serial_columns(X, target))
-    by_class = serial and is_sorted(target, categorical=True)
-    return RowStructure(
-        units, n_repeats, serial, keys if serial else (), y[:, 0] if by_class else None
-    )
+    order = read_order(X, target)
+    strata = y[:, 0] if order.by_target else None
+    return RowStructure(units, n_repeats, order.serial_columns, order.run_labels, strata)

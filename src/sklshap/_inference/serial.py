@@ -1,64 +1,77 @@
 """Find the columns in which neighbouring rows are alike."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from sklshap._inference.observations import numeric_blocks
-from sklshap._inference.shapes import smooth_basis, winsorize
-from sklshap._tables import Table, categorical_mask, take_columns
+from sklshap._inference.shapes import MAX_LEVELS, smooth_basis, winsorize
+from sklshap._inference.sort_keys import find_keys, is_counter
+from sklshap._tables import Table, categorical_mask, numeric_view, take_columns
 
 _FALSE_ALARMS = 1e-3
 _MIN_STRETCHES = 40
-_MAX_SPARSE_COLUMNS = 256
+_MAX_COLUMNS, _MAX_KEYS = 256, 12
 
 
-def is_sorted(values: np.ndarray, categorical: bool) -> bool:
-    """Tell whether a column is in order or, for categories, has one run of each."""
-    steps = np.diff(values[~np.isnan(values)])
-    if categorical:
-        return 0 < int(np.count_nonzero(steps)) == len(pd.unique(values)) - 1 < len(values) / 2
-    return bool(steps.any() and ((steps >= 0).all() or (steps <= 0).all()))
+class Order(NamedTuple):
+    """What the order of the rows shows."""
+
+    serial_columns: tuple[int, ...] = ()
+    """The columns in which neighbours are alike, more than sorting explains."""
+    run_labels: tuple[int, ...] = ()
+    """Among such rows, the categorical columns that they are sorted by."""
+    by_target: bool = False
 
 
-def find_serial_columns(X: Table, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the columns in which neighbouring rows are alike, more than sorting explains.
+def read_order(X: Table, target: np.ndarray) -> Order:
+    """Look for likeness between neighbouring rows.
 
-    Sorting independent rows by the target or by a column makes related columns alike too. So the
-    curve in that key is taken out first. Also return the categorical keys.
+    Sorting independent rows by the target or by columns makes related columns alike too. So the
+    curves in those keys are taken out first.
     """
     columns = np.arange(X.shape[1])
     if sparse.issparse(X):
         filled = np.bincount(X.indices, minlength=X.shape[1])
-        X = take_columns(X, columns := np.argsort(-filled, kind="stable")[:_MAX_SPARSE_COLUMNS])
+        X = take_columns(X, columns := np.argsort(-filled, kind="stable")[:_MAX_COLUMNS])
     if X.shape[0] < _MIN_STRETCHES:
-        return columns[:0], columns[:0]
+        return Order()
     bar = -special.ndtri(_FALSE_ALARMS / (X.shape[1] * np.log(X.shape[0]) / np.log(4)))
     alike = np.flatnonzero(
         np.concatenate([_likeness(cells) > bar for _, cells in numeric_blocks(X)])
     )
     if not len(alike):
-        return alike, alike
-    X = take_columns(X, alike)
-    kinds, keys = categorical_mask(X), dict[int, np.ndarray]()
-    for batch, cells in numeric_blocks(X):
-        keys |= {j: own for j, own in zip(batch, cells.T, strict=True) if is_sorted(own, kinds[j])}
-    is_serial = ~np.isin(np.arange(len(alike)), list(keys))
-    if is_sorted(target, False) or is_sorted(target, True):
-        basis = smooth_basis(target, False)
-    elif keys:
-        finest = max(keys, key=lambda j: len(pd.unique(keys[j])))
-        basis = smooth_basis(keys[finest], kinds[finest])
-    else:
-        return columns[alike], alike[:0]
-    inverse = np.linalg.pinv(basis @ basis.T)
-    for batch, cells in numeric_blocks(X):
-        cells = _filled(cells)
-        left = cells - basis.T @ (inverse @ (basis @ cells))
-        # A column that the key fixes describes its groups of rows, which are then the units.
-        is_fixed = np.square(left).sum(axis=0) < 1e-9 * np.square(cells).sum(axis=0)
-        is_serial[batch] &= is_fixed | (_likeness(left) > bar)
-    return columns[alike[is_serial]], columns[alike[[j for j in keys if kinds[j]]]]
+        return Order()
+    X, columns = take_columns(X, alike), columns[alike]
+    # The target is the last candidate for a key.
+    kinds = np.r_[categorical_mask(X), len(pd.unique(target)) <= MAX_LEVELS]
+    first = numeric_view(take_columns(X, np.arange(min(len(alike), _MAX_COLUMNS))))
+    candidates = dict(enumerate(first.T)) | {len(alike): target}
+    keys = find_keys(candidates, kinds)
+    is_serial = ~np.isin(np.arange(len(alike)), keys)
+    if keys:
+        basis = np.vstack([smooth_basis(candidates[j], kinds[j]) for j in keys[-_MAX_KEYS:]])
+        inverse = np.linalg.pinv(basis @ basis.T, hermitian=True)
+
+        def stays_alike(cells: np.ndarray) -> np.ndarray:
+            left = (cells := _filled(cells)) - basis.T @ (inverse @ (basis @ cells))
+            # A column that the keys fix describes their groups of rows, which are then the units.
+            is_fixed = np.square(left).sum(axis=0) < 1e-9 * np.square(cells).sum(axis=0)
+            return is_fixed | (_likeness(left) > bar)
+
+        is_serial &= np.concatenate([stays_alike(cells) for _, cells in numeric_blocks(X)])
+        if not is_serial.any() and len(alike) not in keys and stays_alike(target[:, None])[0]:
+            # A drifting target follows any count of the rows, by chance.
+            is_serial[keys] = [
+                np.diff(candidates[j]).all() and is_counter(candidates[j]) for j in keys
+            ]
+    if not is_serial.any():
+        return Order()
+    labels = [j for j in keys if j < len(alike) and kinds[j]]
+    by_target = len(alike) in keys and bool(kinds[-1])
+    return Order(tuple(columns[is_serial].tolist()), tuple(columns[labels].tolist()), by_target)
 
 
 def _filled(cells: np.ndarray) -> np.ndarray:

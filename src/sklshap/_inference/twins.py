@@ -28,7 +28,8 @@ def join_twins(
             if len(twins) > 1 and seen.categorical[twins].any():
                 # Many categories predict a few that they are nested in, but not the other way.
                 counts = np.array([len(pd.unique(seen.cells[:, j])) for j in twins])
-                is_alike = abs(np.log2(counts / counts[twins == column])) <= 1
+                doublings = np.log2(counts / counts[twins == column])
+                is_alike = (abs(doublings) if seen.categorical[column] else doublings) <= 1
                 twins = twins[is_alike | ~(seen.categorical[twins] | seen.categorical[column])]
             stands_for[twins] = column
     return stands_for

@@ -25,6 +25,8 @@ class Judgement:
     """The informative and redundant columns, and those that held-out accuracy needs besides."""
     minimal: np.ndarray
     """The informative columns, and those that held-out accuracy needs besides."""
+    priority: np.ndarray
+    """Highest for the column that a cut keeps longest: informative ones first, by their worth."""
     probe_echoes: tuple[int | None, ...] | None = None
     """What each probe echoes, where that was tested and does not follow from its source."""
 
@@ -33,7 +35,8 @@ def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: floa
     """Give each column its verdict."""
     passes = evidence.qvalues <= fdr
     echoes = find_echoes(seen, np.flatnonzero(passes), fdr / len(seen.players), min_increase)
-    small = _too_small(seen, evidence.loss_increase, passes, echoes, min_increase)
+    joint = _joint_increase(seen, evidence.loss_increase, echoes)
+    small = passes & (joint < min_increase) & (min_increase > 0)
     useful, is_echo = passes & ~small, np.isin(np.arange(seen.n_columns), list(echoes))
     if seen.loss_name == "unknown":  # Nothing that the model uses can be shown to be needless.
         guarded = minimal = useful | seen.used
@@ -46,26 +49,25 @@ def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: floa
         [~passes, small, is_echo], [NO_EVIDENCE, NEGLIGIBLE, REDUNDANT], INFORMATIVE
     )
     players = seen.players
+    priority = np.lexsort((evidence.loss_increase, joint * ~is_echo, useful & ~is_echo)).argsort()
     column_of = np.unique(players, return_index=True)[1].tolist()
     echoes = {column_of[j]: column_of[i] for j, i in echoes.items() if verdicts[j] == REDUNDANT}
-    return Judgement(verdicts.astype(object)[players], echoes, guarded[players], minimal[players])
+    return Judgement(
+        verdicts.astype(object)[players],
+        echoes,
+        guarded[players],
+        minimal[players],
+        priority[players],
+    )
 
 
-def _too_small(
-    seen: Observations,
-    increase: np.ndarray,
-    passes: np.ndarray,
-    echoes: dict[int, int],
-    least: float,
-) -> np.ndarray:
-    """Flag the passing columns of too little worth. A column and its echoes count together."""
-    small = passes & (increase < least) & (least > 0)
+def _joint_increase(seen: Observations, increase: np.ndarray, echoes: dict[int, int]) -> np.ndarray:
+    """Give a column and its echoes, which share their credit, the worth of them all."""
+    joint = increase.copy()
     if echoes:
         gain, eta = seen.predict(seen.total_effect(seen.used))
     for source in set(echoes.values()):
         members = np.array([source, *(j for j in echoes if echoes[j] == source)])
-        if small[source]:
-            without = seen.loss.mean(eta - gain * seen.total_effect(members))
-            small[source] = seen.loss.increase(seen.loss.mean(eta), without) < least
-        small[members] = small[source]
-    return small
+        without = seen.loss.mean(eta - gain * seen.total_effect(members))
+        joint[members] = max(seen.loss.increase(eta, without), increase[source])
+    return joint

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
+from inspect import signature
 from typing import Any, ClassVar
 
 import numpy as np
@@ -61,7 +63,10 @@ class LightGBM(Library):
 
     def objective(self, model: Model) -> Objective:
         if callable(model.objective_):
-            return Objective("custom", model.objective_)
+            # A third argument gets the weights and a fourth the queries, whatever their names.
+            extra = list(signature(model.objective_).parameters)[2:]
+            function = partial(model.objective_, **dict.fromkeys(extra[1:]))
+            return Objective("custom", (function, extra[0] if extra else None))
         # The saved model spells out each setting under its main name, whatever alias was given.
         text = model.booster_.model_to_string(num_iteration=1)
         saved = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))

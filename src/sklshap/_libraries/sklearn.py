@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn import ensemble, linear_model
+from sklearn import ensemble, linear_model, svm
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -117,6 +117,12 @@ class ScikitLearn(Library):
             return Objective("huber", (model.epsilon * model.scale_,))
         if isinstance(model, linear_model.SGDRegressor) and model.loss == "huber":
             return Objective("huber", (model.epsilon,))
+        is_robust = isinstance(
+            model,
+            (svm.SVR, svm.NuSVR, linear_model.RANSACRegressor, linear_model.TheilSenRegressor),
+        )
+        if is_robust or getattr(model, "loss", None) == "epsilon_insensitive":
+            return ABSOLUTE  # The nearest of the losses that can be tested.
         if isinstance(model, _TREES + _FORESTS):
             return ABSOLUTE if model.criterion == "absolute_error" else SQUARED
         if not isinstance(model, _BOOSTING + _HISTOGRAM):

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from inspect import signature
 from itertools import chain, pairwise
 from typing import Any, ClassVar, TypedDict
 
@@ -89,7 +90,10 @@ class XGBoost(Library):
 
     def objective(self, model: Model) -> Objective:
         if callable(model.objective):
-            return Objective("custom", model.objective)
+            takes_weights = "sample_weight" in signature(model.objective).parameters
+            return Objective(
+                "custom", (model.objective, "sample_weight" if takes_weights else None)
+            )
         config = msgspec.json.decode(model.get_booster().save_config())["learner"]["objective"]
         name = config.pop("name")
         if name not in _OBJECTIVES_WITH_SETTING:

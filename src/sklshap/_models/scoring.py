@@ -18,10 +18,17 @@ from sklshap._models.responses import (
     raw_output,
     response,
 )
-from sklshap._models.targets import MEAN_LOSSES, Target, find_target, objective_of, on_rows
+from sklshap._models.targets import (
+    MEAN_LOSSES,
+    Target,
+    find_target,
+    is_foreign,
+    objective_of,
+    on_rows,
+)
 from sklshap._models.training import Training
 from sklshap._tables import Table, take_rows
-from sklshap._types import UNKNOWN, Model, Scoring, Weights
+from sklshap._types import Model, Scoring, Weights
 
 _WITHOUT_BEST_SCORE = ("mutual_info_score", "positive_likelihood_ratio")
 
@@ -102,13 +109,16 @@ def skill_scorer(model: Model, y: np.ndarray, metric: Callable[..., float] | Non
 
 def loss_scorer(fitted: Model, data: Training) -> Scorer | None:
     """Return D² in a fitted model's own loss; None for a classifier or a model of the mean."""
-    if is_classifier(fitted) or objective_of(fitted, data).name in (*MEAN_LOSSES, "unknown"):
+    if is_classifier(fitted):
+        return None
+    if objective_of(fitted, data).name in MEAN_LOSSES and not is_foreign(fitted):
         return None
     target, rows = find_target(fitted, data.X, data), np.arange(len(data.y))
     target = on_rows(target, fitted, data, rows, raw_output(fitted, data.X))
-    if target.objective == UNKNOWN:
+    if (name := target.objective.name) in MEAN_LOSSES:
         return None
-    return Scorer(f"{target.objective.name} D²", partial(_loss_removed, target), target=target)
+    name = "calibrated R²" if name == "unknown" else f"{name} D²"
+    return Scorer(name, partial(_loss_removed, target), target=target)
 
 
 def _loss_removed(
@@ -118,7 +128,7 @@ def _loss_removed(
         return 0
     target, eta = replace(target, targets=targets), raw @ target.mixing
     loss = target.loss(sample_weight)
-    if loss.ignores_shifts:  # Nor do such scores have a scale.
+    if loss.ignores_shifts or loss.name == "unknown":  # Such outputs have no level or scale.
         eta = target.fitted(eta, sample_weight)
     return loss.skill(loss.mean(target.fitted(0 * eta, sample_weight)), loss.mean(eta))
 

@@ -65,6 +65,9 @@ def find_target(model: Model, X: Table, data: Training) -> Target:
     if objective.name in ("squared", "unknown"):  # Each target counts alike, whatever its unit.
         spreads = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), np.inf)
         return Target(objective, (y - y.mean(axis=0)) / spreads, same / spreads)
+    if objective.name in ("quantile", "expectile") and data.y.size > len(y):
+        spreads = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
+        return Target(objective, y / spreads, same / spreads)
     return Target(objective, y, same)
 
 
@@ -83,7 +86,7 @@ def on_rows(
     elif name == "cox" and data.y.dtype.names:  # Some survival models predict time, not risk.
         is_time = np.vdot(target.loss().residuals(0 * outputs), outputs) < 0
         return replace(target, mixing=-target.mixing) if is_time else target
-    elif name == "squared" and not is_classifier(model) and _is_foreign(model):
+    elif name == "squared" and not is_classifier(model) and is_foreign(model):
         errors = target_numbers(data.y)[rows] - outputs
         limit = max(_OFF_CENTRE, 4 / np.sqrt(len(rows))) * errors.std(axis=0) + 1e-9 * outputs.std()
         if (np.abs(np.average(errors, 0, data.weights_of(rows))) > limit).any():
@@ -106,6 +109,8 @@ def objective_of(model: Model, data: Training) -> Objective:
     # A meta-estimator's raw output is its members' prediction, with any link undone.
     found = {objective_of(member, data) for member in _members(final)}
     found = {SQUARED if each.name in MEAN_LOSSES else each for each in found} or {SQUARED}
+    if {each.name for each in found} == {"huber"}:  # Each member finds a threshold of its own.
+        found = {Objective("huber", (np.median([each.parameter for each in found]),))}
     shared = found.pop()
     keeps_units = shared.name in ("squared", "quantile") or not hasattr(final, "transformer_")
     return shared if keeps_units and not found and shared.name != "gaussian" else UNKNOWN
@@ -116,7 +121,7 @@ def _members(model: Model) -> list[Model]:
     return [member for member in (held if isinstance(held, list) else [held]) if is_model(member)]
 
 
-def _is_foreign(model: Model) -> bool:
+def is_foreign(model: Model) -> bool:
     """Tell whether squared error is only assumed, because the model's package is not known."""
     final = unwrap(model)[1]
     package = type(final).__module__.partition(".")[0]

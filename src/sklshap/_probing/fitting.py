@@ -15,7 +15,7 @@ from sklshap._inference.observations import Observations
 from sklshap._models.cloning import draw_seed, fold_model, seed_model
 from sklshap._models.fit_params import route, row_offsets
 from sklshap._models.refits import Refit, fit_model
-from sklshap._models.splits import limit_explained, make_splits
+from sklshap._models.splits import is_fold_count, limit_explained, make_splits
 from sklshap._models.targets import find_target, on_rows
 from sklshap._models.threads import share_cores
 from sklshap._models.training import Training
@@ -71,6 +71,7 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
         make_splits, model, data.X, data.y, data.groups, seed=seed, structure=data.structure
     )
     splits = split_rows(settings.cv)
+    leaky = not is_fold_count(settings.cv) and data.structure.leaks(splits, len(data.y))
     model = seed_model(model, seed)
     fitted = fit_model(share_cores(model, 1), data.X, data.y, route(model, metadata))
     plan, explainer = _plan(fitted, data, settings, given, rng)
@@ -85,7 +86,7 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
 
     def observed(held_out: HeldOut, X: Table) -> Observations:
         own = on_rows(target, fitted, data, held_out.rows, held_out.outputs)
-        return observe(held_out, X, own, data.structure, splits, offsets)
+        return observe(held_out, X, own, data.structure, splits, offsets, leaky)
 
     held_out, by_fold, algorithm = run(refit, plan=plan, splits=explained, verbose=settings.verbose)
     seen = observed(held_out, data.X)

@@ -26,6 +26,7 @@ def observe(
     structure: RowStructure,
     splits: list[Split],
     offsets: np.ndarray | None,
+    leaky: bool,
 ) -> Observations:
     """Gather what belongs to the explained rows. ``target`` is already cut to them."""
     rows, n_rows = held_out.rows, X.shape[0]
@@ -42,7 +43,6 @@ def observe(
             f"The offsets have {offsets.shape[1]} values for each row, but the model has "
             f"{held_out.outputs.shape[1]} outputs."
         )
-    leaky = structure.leaks(splits, n_rows)
     explained = np.bincount(rows, minlength=n_rows) > 0
     return Observations(
         held_out,
@@ -54,7 +54,7 @@ def observe(
         categorical=np.pad(categorical_mask(X), (0, cells.shape[1] - X.shape[1])),
         clusters=_clusters(rows, structure, n_rows),
         reuse=float(np.mean([explained[train].mean() for train, _ in splits])),
-        ordered=bool(structure.serial_columns),
+        ordered=bool(structure.serial_columns) and structure.strata is None,
         leaky=leaky,
         untested=() if leaky else structure.run_labels,
     )
@@ -66,8 +66,6 @@ def _standardize(cells: np.ndarray) -> np.ndarray:
 
 
 def _clusters(rows: np.ndarray, structure: RowStructure, n_rows: int) -> np.ndarray | None:
-    units = structure.units
-    if structure.serial_columns:
-        units = structure.stretches(n_rows, round(2 * np.sqrt(n_rows)))
+    units = structure.clusters(n_rows)
     codes = pd.factorize(rows if units is None else units[rows])[0]
     return codes if codes.max() + 1 < len(rows) else None

@@ -43,7 +43,7 @@ class PooledScore:
         assert self.scorer.target is not None
         target, rows = self.scorer.target, self._rows
         own = replace(target, targets=target.targets[rows])
-        return own.fitted(signal, self._data.weights_of(rows)) @ target.mixing
+        return own.fitted(signal, self._data.weights_of(rows)) @ np.linalg.pinv(target.mixing)
 
     def __call__(self, predictions: np.ndarray, part: np.ndarray | slice = slice(None)) -> float:
         rows = self._rows[part]
