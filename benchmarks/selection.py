@@ -11,6 +11,7 @@ import argparse
 import itertools
 import json
 import time
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -91,4 +92,5 @@ if __name__ == "__main__":
     parser.add_argument("--scenarios", nargs="+", choices=SCENARIOS, default=list(SCENARIOS))
     parser.add_argument("--seeds", type=int, default=20)
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", "Found that")  # The dependent rows are planted.
     {"run": run, "table": table, "reorder": reorder}[arguments.action](arguments)

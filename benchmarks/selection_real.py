@@ -1,6 +1,6 @@
 """Check the verdicts on real tables: planted nulls, accuracy, and refits without each column.
 
-python benchmarks/selection_real.py nulls|accuracy|refits [--tables NAME ...]
+python benchmarks/selection_real.py nulls|accuracy|accuracy_on_runs|refits [--tables NAME ...]
 """
 
 import argparse
@@ -60,11 +60,11 @@ def nulls(name):
     }
 
 
-def accuracy(name):
+def accuracy(name, cv=None):
     """Select inside each outer fold. The standard error is that of the score with all columns."""
     X, y, model = load(name)
     folds = []
-    for train, test in outer_splits(name, model, X, y):
+    for train, test in cv.split(X) if cv else outer_splits(name, model, X, y):
         selector, found = select(name, model, X.iloc[train], y[train]), {}
         masks = {rule: selector.set_params(rule=rule).get_support() for rule in RULES}
         for rule, mask in {"all": np.ones(X.shape[1], dtype=bool), **masks}.items():
@@ -80,6 +80,11 @@ def accuracy(name):
         "allowed": allowed,
         "holds": means["all"] - means[list(RULES)].min() <= allowed,
     }
+
+
+def accuracy_on_runs(name):
+    """For a panel: hold out unbroken runs of rows, and so whole subjects."""
+    return accuracy(name, KFold())
 
 
 def refits(name):
@@ -110,11 +115,11 @@ def refits(name):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("action", choices=["nulls", "accuracy", "refits"])
+    actions = {run.__name__: run for run in (nulls, accuracy, accuracy_on_runs, refits)}
+    parser.add_argument("action", choices=actions)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     args = parser.parse_args()
     warnings.simplefilter("ignore", DependenceWarning)
-    measure = {"nulls": nulls, "accuracy": accuracy, "refits": refits}[args.action]
-    results = pd.DataFrame([measure(name) for name in args.tables], args.tables)
+    results = pd.DataFrame([actions[args.action](name) for name in args.tables], args.tables)
     for is_tuning, half in results.groupby(results.index.isin(TUNING)):
         print("\nTuning" if is_tuning else "\nHeld back", half.round(3).to_string(), sep="\n")

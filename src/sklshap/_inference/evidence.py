@@ -11,7 +11,7 @@ from scipy import special, stats
 from sklshap._inference.calibration import Calibrated
 from sklshap._inference.observations import Observations
 from sklshap._inference.scores import ScoreTest, cross_fit_inflation
-from sklshap._inference.shapes import line_and_parabola
+from sklshap._inference.shapes import line_and_parabola, main_effect
 from sklshap._inference.twins import join_twins
 
 SHARES = np.array([0.5, 0.25, 0.25])
@@ -19,6 +19,7 @@ SHARES = np.array([0.5, 0.25, 0.25])
 _CLEAR = 3.0
 """A z-score that chance seldom gives."""
 _MAX_CORRECTED, _ROWS_PER_CORRECTED = 50, 15
+_UNEVEN_LOSSES = ("quantile", "gaussian", "custom", "custom score")
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,15 @@ def _retest(
 ) -> np.ndarray:
     """Test again with only the clear columns and their twins in the prediction."""
     is_clear = stands_for >= 0
-    gain, eta = seen.predict(seen.total_effect(is_clear))
+
+    def predicted(columns: np.ndarray) -> np.ndarray:
+        # A clear column's values hold half of any interaction fitted with a null one. It averages
+        # out, unless the loss weighs rows very unequally.
+        if seen.loss_name not in _UNEVEN_LOSSES:
+            return seen.total_effect(columns)
+        return sum((main_effect(seen, j) for j in np.flatnonzero(columns)), 0 * seen.offsets)
+
+    gain, eta = seen.predict(predicted(is_clear))
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))
     errors = test.residuals(errors)
     leaders, corrections = _corrections(seen, shapes, test, errors, clear, closeness)
@@ -149,7 +158,10 @@ def _retest(
         effects = seen.effects(columns)
         for i in np.flatnonzero(set_sizes[columns] > 1):
             effects[i] = seen.total_effect(stands_for == columns[i])
-        left = test.residuals(seen.loss.residuals(eta - gain * effects)) - unrelated(columns)
+        own = effects
+        if seen.loss_name in _UNEVEN_LOSSES:
+            own = np.array([predicted(stands_for == j) for j in columns])
+        left = test.residuals(seen.loss.residuals(eta - gain * own)) - unrelated(columns)
         z[columns] = _combine(seen, test, shapes.of(columns), effects, left, corrected[None])
     return z
 

@@ -77,3 +77,10 @@ def model_basis(seen: Observations, column: int, straight: bool) -> np.ndarray:
     if straight:
         return np.nan_to_num(cells[None]).astype(float)
     return smooth_basis(cells, seen.categorical[column])
+
+
+def main_effect(seen: Observations, column: int) -> np.ndarray:
+    """Return the part of a column's effect that is a smooth function of the column alone."""
+    basis = smooth_basis(seen.cells[:, column], seen.categorical[column])
+    effect = seen.effects(np.array([column]))[0]
+    return seen.centered(basis.T @ np.linalg.lstsq(basis @ basis.T, basis @ effect)[0])

@@ -59,7 +59,7 @@ def ablation_importance(
         Pipeline steps to skip in turn, named as in ``set_params``. With ``steps`` alone, no
         column is left out.
     cv : int, splitter or list of splits, default=5
-        An integer shuffles, and stratifies for classifiers.
+        An integer gives folds as in :class:`sklshap.NoiseProbedEstimator`.
     max_rows : int or None, default=10_000
         Most rows in one fit, and most held-out rows over all folds.
     max_fits : int, default=1000

@@ -63,7 +63,7 @@ def permutation_importance(
         classifier the Brier score (the error rate if it has no probabilities). A callable
         gives no ratio, because its best score is unknown.
     cv : int, splitter or list of splits, optional
-        An integer shuffles, and stratifies for classifiers. 5 for an unfitted model.
+        An integer gives folds as in :class:`sklshap.NoiseProbedEstimator`. 5 for an unfitted model.
     groups : array-like of shape (n_rows,), optional
         Rows of one group stay in one fold.
     n_repeats : int, default=5

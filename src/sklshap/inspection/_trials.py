@@ -62,7 +62,7 @@ def held_out_splits(
     model: Model, data: Training, cv: CrossValidator, max_rows: int | None, seed: int
 ) -> list[Split]:
     """Split the rows, and keep at most ``max_rows`` held-out ones in all."""
-    splits = make_splits(model, data.X, data.y, data.groups, cv, seed)
+    splits = make_splits(model, data.X, data.y, data.groups, cv, seed, data.structure)
     return limit_held_out(splits, data, max_rows, seed)
 
 
