@@ -100,3 +100,15 @@ def test_rows_sorted_by_class_keep_their_evidence_although_they_drift():
         fit = select(LGBMClassifier(**LIGHT), *load_wine(return_X_y=True, as_frame=True))
     assert {"flavanoids", "proline"} <= set(fit.feature_names_in_[passed(fit)])
     assert not fit.dependence_["folds_leak"]
+
+
+@pytest.mark.parametrize("dtype", ["category", int])
+def test_the_subject_that_a_panel_is_sorted_by_is_kept(dtype):
+    rng = np.random.default_rng(0)
+    subject = np.repeat(np.arange(40), 25)
+    X = pd.DataFrame({"subject": subject, "x": rng.normal(size=1000)}).astype({"subject": dtype})
+    X["drifting"] = drift(rng, (1000,), 0.95)
+    y = X["x"] + 2 * rng.normal(size=40)[subject] + rng.normal(size=1000)
+    with pytest.warns(DependenceWarning):
+        selector = select(LGBMRegressor(**LIGHT), X, y)
+    assert {"subject", "x"} <= set(selector.get_feature_names_out())

@@ -139,7 +139,10 @@ def _retest(
         # out, unless the loss weighs rows very unequally.
         if seen.loss_name not in _UNEVEN_LOSSES:
             return seen.total_effect(columns)
-        return sum((main_effect(seen, j) for j in np.flatnonzero(columns)), 0 * seen.offsets)
+        total = np.zeros_like(seen.offsets)
+        for column in np.flatnonzero(columns).tolist():
+            total += main_effect(seen, column)
+        return total
 
     gain, eta = seen.predict(predicted(is_clear))
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))

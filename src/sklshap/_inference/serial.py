@@ -8,7 +8,7 @@ from scipy import sparse, special
 
 from sklshap._inference.observations import numeric_blocks
 from sklshap._inference.shapes import MAX_LEVELS, smooth_basis, winsorize
-from sklshap._inference.sort_keys import find_keys, is_counter
+from sklshap._inference.sort_keys import find_keys, has_runs, is_counter
 from sklshap._tables import Table, categorical_mask, numeric_view, take_columns
 
 _FALSE_ALARMS = 1e-3
@@ -22,7 +22,7 @@ class Order(NamedTuple):
     serial_columns: tuple[int, ...] = ()
     """The columns in which neighbours are alike, more than sorting explains."""
     run_labels: tuple[int, ...] = ()
-    """Among such rows, the categorical columns that they are sorted by."""
+    """Among such rows, the sort keys that name runs of them: categories, or numbers with ties."""
     by_target: bool = False
 
 
@@ -69,7 +69,7 @@ def read_order(X: Table, target: np.ndarray) -> Order:
             ]
     if not is_serial.any():
         return Order()
-    labels = [j for j in keys if j < len(alike) and kinds[j]]
+    labels = [j for j in keys if j < len(alike) and (kinds[j] or has_runs(candidates[j]))]
     by_target = len(alike) in keys and bool(kinds[-1])
     return Order(tuple(columns[is_serial].tolist()), tuple(columns[labels].tolist()), by_target)
 

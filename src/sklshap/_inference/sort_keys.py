@@ -43,6 +43,11 @@ def _is_tiled(values: np.ndarray) -> bool:
     return any(np.array_equal(values[period:], values[:-period]) for period in periods)
 
 
+def has_runs(values: np.ndarray) -> bool:
+    """Tell a key that most rows share with the next, such as a subject's number."""
+    return bool((np.diff(values) == 0).mean() > 0.5)
+
+
 def is_counter(values: np.ndarray) -> bool:
     """Tell a row number or a date from a measurement that the rows were sorted by."""
     steps = np.diff(values)
