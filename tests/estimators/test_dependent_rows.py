@@ -112,3 +112,12 @@ def test_the_subject_that_a_panel_is_sorted_by_is_kept(dtype):
     with pytest.warns(DependenceWarning):
         selector = select(LGBMRegressor(**LIGHT), X, y)
     assert {"subject", "x"} <= set(selector.get_feature_names_out())
+
+
+def test_infinities_in_a_drifting_column():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=600), "drifting": drift(rng, (600,), 0.95)})
+    X.loc[100:105, "drifting"] = np.inf
+    with pytest.warns(DependenceWarning):
+        selector = select(LGBMRegressor(**LIGHT), X, X["x"] + rng.normal(size=600))
+    assert list(selector.get_feature_names_out()) == ["x"]

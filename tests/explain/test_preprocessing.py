@@ -167,7 +167,7 @@ def test_the_plan_counts_costly_steps_and_every_row():
 
     def plan(model, X):
         sizes = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
-        found, _ = plan_fit(model.fit(X, np.arange(3000)), X, None, 4, rng, **sizes)
+        found, _ = plan_fit(model.fit(X, np.arange(3000)), X, None, rng, **sizes)
         return found.algorithm, found.background_size * found.explain_size
 
     cheap = plan(make_pipeline(pre.Normalizer(), Ridge()), X)

@@ -72,7 +72,7 @@ def _near_copies(X: Table) -> np.ndarray | None:
         return None
     queries = np.linspace(0, n_rows - 1, _N_QUERIES).astype(int)
     sample = np.sort(numeric_view(take_rows(X, queries)), axis=0)
-    is_varied = (np.diff(sample, axis=0) > 0).mean(axis=0) > 0.9
+    is_varied = (sample[1:] > sample[:-1]).mean(axis=0) > 0.9
     columns = np.flatnonzero(is_varied & ~categorical_mask(take_rows(X, queries)))[:_MAX_COLUMNS]
     if len(columns) < 3:  # On a line or in a plane, chance makes such jumps.
         return None

@@ -48,6 +48,7 @@ def read_order(X: Table, target: np.ndarray) -> Order:
     # The target is the last candidate for a key.
     kinds = np.r_[categorical_mask(X), len(pd.unique(target)) <= MAX_LEVELS]
     first = numeric_view(take_columns(X, np.arange(min(len(alike), _MAX_COLUMNS))))
+    first = first.astype(float).clip(-1e300, 1e300)  # Two infinities have no difference.
     candidates = dict(enumerate(first.T)) | {len(alike): target}
     keys = find_keys(candidates, kinds)
     is_serial = ~np.isin(np.arange(len(alike)), keys)
