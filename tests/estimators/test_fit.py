@@ -120,7 +120,8 @@ def test_repeating_the_splits_does_not_multiply_the_evidence():
 
 def test_a_column_may_have_the_name_of_a_probe():
     X, y = numbers()
-    renamed = X.set_axis(["noise_0", "probe_0", "copy_0", "d"], axis=1)
+    # Both are relabelled: pandas 2 copies the cells in another order, which changes the rounding.
+    X, renamed = (X.set_axis(c, axis=1) for c in (X.columns, ["noise_0", "probe_0", "copy_0", "d"]))
     plain, clashing = (
         NoiseProbedEstimator(Ridge(), random_state=0).fit(T, y) for T in (X, renamed)
     )

@@ -194,7 +194,8 @@ def test_a_given_background_holds_in_the_folds_and_in_explain(kind):
 
 
 def test_the_weak_columns_of_a_very_wide_table_are_pooled(monkeypatch):
-    X = sparse.random_array((600, 900), density=0.05, format="csr", rng=np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((600, 900), density=0.05, format="csr", random_state=rng)
     y = X[:, [7, 450, 899]] @ [9, -9, 9] + np.random.default_rng(1).normal(size=600)
     whole = select(Ridge(5), X, y)
     monkeypatch.setattr(pooling, "_MAX_VALUES", 600 * 800)
