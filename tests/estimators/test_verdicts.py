@@ -198,7 +198,7 @@ def test_the_weak_columns_of_a_very_wide_table_are_pooled(monkeypatch):
     X = sparse.random_array((600, 900), density=0.05, format="csr", random_state=rng)
     y = X[:, [7, 450, 899]] @ [9, -9, 9] + np.random.default_rng(1).normal(size=600)
     whole = select(Ridge(5), X, y)
-    monkeypatch.setattr(pooling, "_MAX_VALUES", 600 * 800)
+    monkeypatch.setattr(pooling, "MAX_VALUES", 600 * 800)
     monkeypatch.setattr(pooling, "_POOLED_VALUES", 600 * 200)
     pooled = select(Ridge(5), X, y)
     assert pooled.held_out_.values.shape == (600, 203, 1) and pooled.additivity_violations_ == 0

@@ -55,7 +55,7 @@ def test_margins_are_named_for_what_they_compare(model, names):
         assert list(Explainer(explained, BACKGROUND)(X[:2]).output_names) == names
     assert list(WhatIf(model, X, "decision_function", None).labels(3)) == names
     margins = model.decision_function(X)
-    scores = margins @ class_mixing(model, X, margins, model.classes_)
+    scores = margins @ class_mixing(model, margins, model.classes_)
     assert (scores.argmax(axis=1) == y).mean() > 0.6
 
 
@@ -63,7 +63,7 @@ def test_many_classes_need_no_matrix_of_pairs():
     cells, labels = np.eye(300), np.arange(300)
     model = RidgeClassifier().fit(cells, labels)
     tracemalloc.start()
-    mixing = class_mixing(model, cells, model.decision_function(cells), labels)
+    mixing = class_mixing(model, model.decision_function(cells), labels)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_array_equal(mixing, cells)

@@ -1,1 +1,1 @@
-"""From held-out SHAP values to verdicts. Arrays go in and come out; no model or table does."""
+"""From held-out SHAP values to verdicts, and how rows depend on each other. No model comes here."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
-from sklshap._inference.calibration import Calibrated
 from sklshap._inference.observations import Observations
 from sklshap._inference.scores import ScoreTest, cross_fit_inflation
 from sklshap._inference.shapes import line_and_parabola, main_effect
@@ -43,7 +42,7 @@ def measure_evidence(seen: Observations) -> Evidence:
     """Test each column against what the clearly helpful others leave of the target."""
     z, increase = np.full(seen.n_columns, -_CLEAR), np.zeros(seen.n_columns)
     shapes = _Shapes(seen)
-    gain, eta = seen.predict(seen.total_effect(seen.used))
+    gain, eta = seen.whole
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))
     errors = test.residuals(errors)[None]
     # First each faces the whole model's residual, so that columns which only work together pass.
@@ -59,7 +58,7 @@ def measure_evidence(seen: Observations) -> Evidence:
     clear = _strongest(z)
     closeness = seen.closeness(clear)
     # Correlated useless columns get opposite weights, and then each helps to undo the other.
-    confirmed = _survives_neighbours(seen, test, Calibrated(gain, eta), errors, clear, closeness)
+    confirmed = _survives_neighbours(seen, test, errors, clear, closeness)
     clear, closeness = clear[confirmed], closeness[confirmed]
     stands_for = join_twins(seen, np.full(len(z), -1), clear, closeness)
     z = _retest(seen, shapes, clear, closeness, stands_for)
@@ -75,20 +74,20 @@ def _strongest(z: np.ndarray) -> np.ndarray:
 def _survives_neighbours(
     seen: Observations,
     test: ScoreTest,
-    fit: Calibrated,
     errors: np.ndarray,
     columns: np.ndarray,
     closeness: np.ndarray,
 ) -> np.ndarray:
     """Flag the columns that related ones do not cancel, or that clearly help together with them."""
     survives, related = np.ones(len(columns), dtype=bool), (closeness > 0) & seen.used
+    gain, eta = seen.whole
     for batch in seen.batches(np.flatnonzero(related.sum(axis=1) > 1)):
         own, together = seen.effects(columns[batch]), seen.total_effect(related[batch])
         products = (own * (together - own)).sum(axis=2)
         cancelled = products.sum(axis=1) < -_CLEAR * np.linalg.norm(products, axis=1)
         if cancelled.any():
             together = together[cancelled]
-            residuals = test.residuals(seen.loss.residuals(fit.eta - fit.gain * together))
+            residuals = test.residuals(seen.loss.residuals(eta - gain * together))
             z = test.z_scores(*test.moments(test.prepare(together), residuals, errors, True))
             survives[batch[cancelled]] = z[:, 0] > _CLEAR * np.sqrt(1 + seen.reuse)
     return survives
@@ -147,7 +146,7 @@ def _retest(
     gain, eta = seen.predict(predicted(is_clear))
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))
     errors = test.residuals(errors)
-    leaders, corrections = _corrections(seen, shapes, test, errors, clear, closeness)
+    leaders, corrections = _corrections(shapes, test, errors, clear, closeness)
 
     def unrelated(columns: np.ndarray) -> np.ndarray:
         return np.tensordot(closeness[leaders][:, columns].T == 0, corrections, axes=1)
@@ -170,7 +169,6 @@ def _retest(
 
 
 def _corrections(
-    seen: Observations,
     shapes: _Shapes,
     test: ScoreTest,
     errors: np.ndarray,

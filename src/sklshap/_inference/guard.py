@@ -18,9 +18,9 @@ _START, _START_FROM_NOTHING, _STOP = 2.0, 4.0, 1.0
 class _Standard:
     """The held-out predictions that a selection is to match."""
 
-    def __init__(self, seen: Observations, signal: np.ndarray) -> None:
-        self._seen, self._eta = seen, seen.predict(signal).eta
-        loss, constant = seen.loss.mean(self._eta), seen.loss.mean(seen.predict(0 * signal).eta)
+    def __init__(self, seen: Observations, eta: np.ndarray) -> None:
+        self._seen, self._eta = seen, eta
+        loss, constant = seen.loss.mean(eta), seen.loss.mean(seen.predict(0 * eta).eta)
         self._allowed = loss + _TOLERANCE * max(constant - loss, 0) + 1e-12 * abs(constant)
 
     def is_missed_by(self, signal: np.ndarray, bar: float) -> bool:
@@ -39,7 +39,7 @@ def complete_with_effects(seen: Observations, kept: np.ndarray, z: np.ndarray) -
     rest = np.flatnonzero(seen.used & ~kept)
     if not len(rest):
         return kept
-    standard = _Standard(seen, seen.total_effect(seen.used))
+    standard = _Standard(seen, seen.whole.eta)
     rest, kept = rest[np.argsort(-z[rest], kind="stable")], kept.copy()
     bar = _START if kept.any() else _START_FROM_NOTHING
     while len(rest) and standard.is_missed_by(seen.total_effect(kept), bar):
@@ -54,7 +54,7 @@ def complete_with_columns(seen: Observations, kept: np.ndarray, whole: np.ndarra
         return kept
     seen, kept = seen.thinned(MAX_ROWS), kept.copy()
     target = seen.total_effect(whole)
-    standard = _Standard(seen, target)
+    standard = _Standard(seen, seen.predict(target).eta)
     refit, new = ImitatedRefit(seen, np.flatnonzero(whole)), np.flatnonzero(kept)
     # The kept columns were picked on these rows, which flatters their loss but not their likeness
     # to the whole. And held-out runs cannot show what a column is worth within a run.

@@ -17,7 +17,7 @@ class ImitatedRefit:
     def __init__(self, seen: Observations, whole: np.ndarray) -> None:
         self._seen, self._n_rows = seen, len(seen.targets)
         self._target = seen.total_effect(whole)
-        straight = [j for j in whole if is_straight(seen, j, seen.effects(j[None])[0])]
+        straight = [j for j in whole if is_straight(seen, j)]
         # A ridge penalty is one more row for each column.
         self._penalty_rows = {j: self._n_rows + i for i, j in enumerate(straight)}
         self._penalty, noise = _as_ridge(seen, straight, self._target) if straight else (0.0, 0.0)
@@ -46,7 +46,7 @@ class ImitatedRefit:
             axes, sizes, _ = np.linalg.svd(functions, full_matrices=False)
             self._basis = np.hstack([self._basis, axes[:, sizes > 1e-6 * np.sqrt(self._n_rows)]])
             if j not in self._penalty_rows:
-                self._curved_effects += self._seen.effects(j[None])[0]
+                self._curved_effects += self._seen.effect(j)
             if self._basis.shape[1] > min(self._n_rows // 2, MAX_CELLS // len(self._basis)):
                 return False
         return True
@@ -66,7 +66,7 @@ class ImitatedRefit:
         gains, missing = [], self._missing()
         for j in columns:
             is_line = j in self._penalty_rows
-            own = self._functions(j) if is_line else self._padded(self._seen.effects(j[None])[0])
+            own = self._functions(j) if is_line else self._padded(self._seen.effect(j))
             own = self._outside(own)
             gains.append(np.square(own.T @ missing).sum() / (np.vdot(own, own) + 1e-300))
         return columns[np.argsort(np.negative(gains), kind="stable")[:count]]

@@ -42,7 +42,7 @@ class Observations:
     leaky: bool = False
     """Whether a fold was trained on rows that depend on those it holds out."""
     untested: tuple[int, ...] = ()
-    """The columns whose categories the folds hold out whole, so that no model can learn them."""
+    """The columns whose values the folds hold out whole, so that no model can learn them."""
 
     @property
     def weights(self) -> np.ndarray:
@@ -77,6 +77,9 @@ class Observations:
         """Return centered SHAP values, of shape ``(columns, rows, outputs)``."""
         return self.centered(self._mixed(self.held_out.values[:, columns].transpose(1, 0, 2)))
 
+    def effect(self, column: int) -> np.ndarray:
+        return self.effects(np.array([column]))[0]
+
     def total_effect(self, chosen: np.ndarray) -> np.ndarray:
         """Return the centered sum of the effects in a mask of columns, or in each of several."""
         values = self.held_out.values[:, : self.n_columns]
@@ -91,6 +94,11 @@ class Observations:
         if not self.loss.ignores_shifts:
             signal = signal + self._mixed(self.held_out.base)
         return calibrate(self.loss, signal, self.offsets, self._mixed(self.held_out.outputs))
+
+    @cached_property
+    def whole(self) -> Calibrated:
+        """The prediction from all columns."""
+        return self.predict(self.total_effect(self.used))
 
     def centered(self, values: np.ndarray) -> np.ndarray:
         return values - self.weighted_sum(values)[..., None, :] / len(self.weights)

@@ -34,7 +34,7 @@ def find_echoes(
     """
     if len(columns) < 2:
         return {}
-    straight = {j: is_straight(seen, j, seen.effects(j[None])[0]) for j in columns}
+    straight = {j: is_straight(seen, j) for j in columns}
     widths = np.array([1 if straight[j] else _FUNCTIONS_PER_COLUMN for j in columns])
     seen = seen.thinned(min(MAX_ROWS, MAX_CELLS // min(widths.sum(), _MAX_FUNCTIONS)))
     fit = seen.predict(seen.total_effect(columns))
@@ -197,7 +197,7 @@ def _functions(seen: Observations, column: int, straight: bool) -> tuple[np.ndar
     basis = model_basis(seen, column, straight)
     if straight:
         return basis, np.array([0])
-    effect = seen.effects(np.array([column]))[0]
+    effect = seen.effect(column)
     components = (effect @ np.linalg.eigh(effect.T @ effect)[1][:, -_MAX_COMPONENTS:]).T
     functions = [
         line_and_parabola(seen, np.array([column]))[:, 0],

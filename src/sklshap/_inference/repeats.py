@@ -71,9 +71,10 @@ def _near_copies(X: Table) -> np.ndarray | None:
     if sparse.issparse(X) or n_rows < 5 * _MIN_PATTERNS:
         return None
     queries = np.linspace(0, n_rows - 1, _N_QUERIES).astype(int)
-    sample = np.sort(numeric_view(take_rows(X, queries)), axis=0)
+    queried = take_rows(X, queries)
+    sample = np.sort(numeric_view(queried), axis=0)
     is_varied = (sample[1:] > sample[:-1]).mean(axis=0) > 0.9
-    columns = np.flatnonzero(is_varied & ~categorical_mask(take_rows(X, queries)))[:_MAX_COLUMNS]
+    columns = np.flatnonzero(is_varied & ~categorical_mask(queried))[:_MAX_COLUMNS]
     if len(columns) < 3:  # On a line or in a plane, chance makes such jumps.
         return None
     spreads = stats.iqr(sample[:, columns], axis=0, nan_policy="omit")

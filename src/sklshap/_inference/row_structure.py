@@ -24,7 +24,7 @@ class RowStructure:
     serial_columns: tuple[int, ...] = ()
     """The columns in which neighbouring rows are alike."""
     run_labels: tuple[int, ...] = ()
-    """The categorical columns that such rows are sorted by."""
+    """The sort keys that name runs of such rows."""
     strata: np.ndarray | None = None
     """Each row's class, if the rows are sorted by class and alike within it."""
 

@@ -62,9 +62,10 @@ def smooth_basis(cells: np.ndarray, categorical: bool) -> np.ndarray:
     return basis
 
 
-def is_straight(seen: Observations, column: int, effect: np.ndarray) -> bool:
+def is_straight(seen: Observations, column: int) -> bool:
     """Tell whether each fold's model is linear in a column that it uses."""
     cells, total, linear = np.nan_to_num(seen.cells[:, column]).astype(float), 0.0, 0.0
+    effect = seen.effect(column)
     for rows in seen.held_out.folds():
         x, y = cells[rows] - cells[rows].mean(), effect[rows] - effect[rows].mean(axis=0)
         total, linear = total + np.vdot(y, y), linear + np.sum((x @ y) ** 2) / (x @ x or 1)
@@ -82,5 +83,5 @@ def model_basis(seen: Observations, column: int, straight: bool) -> np.ndarray:
 def main_effect(seen: Observations, column: int) -> np.ndarray:
     """Return the part of a column's effect that is a smooth function of the column alone."""
     basis = smooth_basis(seen.cells[:, column], seen.categorical[column])
-    effect = seen.effects(np.array([column]))[0]
+    effect = seen.effect(column)
     return seen.centered(basis.T @ np.linalg.lstsq(basis @ basis.T, basis @ effect)[0])

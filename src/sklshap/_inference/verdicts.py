@@ -63,9 +63,7 @@ def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: floa
 
 def _joint_increase(seen: Observations, increase: np.ndarray, echoes: dict[int, int]) -> np.ndarray:
     """Give a column and its echoes, which share their credit, the worth of them all."""
-    joint = increase.copy()
-    if echoes:
-        gain, eta = seen.predict(seen.total_effect(seen.used))
+    joint, (gain, eta) = increase.copy(), seen.whole
     for source in set(echoes.values()):
         members = np.array([source, *(j for j in echoes if echoes[j] == source)])
         without = seen.loss.mean(eta - gain * seen.total_effect(members))

@@ -92,8 +92,8 @@ def class_indicators(y: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
     return np.hstack([labels[:, None] == known for labels, known in pairs])
 
 
-def class_mixing(model: Model, X: Table, margins: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Return the matrix that turns the margins on ``X`` into one score for each of 3+ classes."""
+def class_mixing(model: Model, margins: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return the matrix that turns the margins into one score for each of 3+ classes."""
     n_classes, final = len(classes), unwrap(model)[1]
     if margins.shape[1] == n_classes and not library_of(final).has_pairwise_margins(final):
         return np.eye(n_classes)
@@ -116,7 +116,7 @@ def class_scores(model: Model, X: Table, classes: list[np.ndarray]) -> np.ndarra
     if 2 * scores.shape[1] == sum(map(len, classes)):  # The positive classes alone.
         scores = np.stack([-scores, scores], axis=2).reshape(len(scores), -1)
     elif len(classes) == 1 and methods[0] == "decision_function":
-        scores = scores @ class_mixing(model, X, scores, class_order(model, classes[0])[0])
+        scores = scores @ class_mixing(model, scores, class_order(model, classes[0])[0])
     if len(classes) > 1:
         return scores
     return scores[:, pd.Index(class_order(model, classes[0])[0]).get_indexer(classes[0])]

@@ -145,6 +145,6 @@ def _class_target(model: Model, X: Table, raw: np.ndarray, y: np.ndarray) -> Tar
         return Target(objective, (y == y.max()).astype(float), same)
     if are_shares or y.shape[1] > 1:
         return Target(objective, targets, same)
-    mixing = class_mixing(model, X, raw, classes[0])
+    mixing = class_mixing(model, raw, classes[0])
     # Softmax ignores a shift that all classes share.
     return Target(Objective("softmax"), targets, mixing - mixing.mean(axis=1, keepdims=True))

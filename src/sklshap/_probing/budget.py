@@ -21,7 +21,7 @@ from sklshap._types import Model, Weights
 
 MAX_ENUMERATED = 6
 _EXACT_BACKGROUND = 512
-_MAX_VALUES = 2 * 10**7
+MAX_VALUES = 2 * 10**7
 """The held-out values that a fit keeps: rows times columns times outputs."""
 _DEEP_TREE_NODES = 300
 _NANOSECONDS = 15 * 10**9
@@ -93,7 +93,7 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         if isinstance(solver, TreeSolver) and solver.ensemble.sizes.mean() > _DEEP_TREE_NODES:
             return Plan(algorithm, 64, 4000)
         assert isinstance(solver, CheckedSolver)
-        most_rows = int(np.clip(_MAX_VALUES // (n_columns * solver.n_outputs), 1000, 50_000))
+        most_rows = int(np.clip(MAX_VALUES // (n_columns * solver.n_outputs), 1000, 50_000))
         return Plan(algorithm, _EXACT_BACKGROUND, most_rows)
 
     if algorithm == "auto" and not is_fast:

@@ -110,7 +110,7 @@ def _numeric_cells(X: Table) -> Table:
 
 
 def add_probes(X: Table, probes: Probes, categorical: frozenset[int] = frozenset()) -> Table:
-    """Return ``X`` with its probes. ``labelled`` lists numeric columns that code categories."""
+    """Return ``X`` with its probes. ``categorical`` lists numeric columns that code categories."""
     rng = np.random.default_rng(probes.seed)
     columns = []
     for source in probes.sources:

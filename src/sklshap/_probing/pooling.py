@@ -5,12 +5,12 @@ from scipy import sparse
 
 from sklshap._explain.explainer import Explainer
 from sklshap._models.training import Training
-from sklshap._probing.budget import Plan
+from sklshap._probing.budget import MAX_VALUES, Plan
 from sklshap._probing.cross_fitting import explain_rows
 from sklshap._tables import take_rows
 
-_MAX_VALUES, _POOLED_VALUES = 2 * 10**7, 10**7
-"""Rows times columns times outputs: the most that are kept whole, and what is kept past that."""
+_POOLED_VALUES = 10**7
+"""The held-out values that are kept of a table which would exceed `MAX_VALUES`."""
 _FEWEST_SINGLE, _RANKING_ROWS = 200, 200
 
 
@@ -23,7 +23,7 @@ def pool_columns(
     """
     (n_rows, n_columns), cells = data.X.shape, _POOLED_VALUES // n_outputs
     size = min(plan.explain_size, n_rows)
-    if size * n_columns * n_outputs <= _MAX_VALUES or n_columns <= 2 * _FEWEST_SINGLE:
+    if size * n_columns * n_outputs <= MAX_VALUES or n_columns <= 2 * _FEWEST_SINGLE:
         return plan
     if sparse.issparse(data.X) and not is_sized and explainer.algorithm_ in ("tree", "linear"):
         size = min(max(size, int(np.sqrt(cells))), n_rows)  # A rare column needs many rows.

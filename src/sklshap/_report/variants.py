@@ -1,4 +1,4 @@
-"""Variant the bare model on the estimator's folds, with fewer rows or without a column."""
+"""Refit the bare model on the estimator's folds, with fewer rows or without a column."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

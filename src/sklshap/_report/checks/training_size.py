@@ -14,7 +14,7 @@ PARTS = {"an eighth": (0, 0.125), "a quarter": (0, 0.25), **HALVES}
 
 
 def check_training_size(refitter: Refitter, leading: Sequence[str], groups: pd.Series) -> Check:
-    """Variant on parts of the rows. The ranking has settled if either half alone gives it.
+    """Refit on parts of the rows. The ranking has settled if either half alone gives it.
 
     Features that share credit count as one, since no number of rows settles their order.
     """
