@@ -7,23 +7,25 @@ import pandas as pd
 from scipy import sparse
 
 
-def brute_force(raw, X, background):
+def brute_force(raw, X, background, players=None):
     """Return ``(values, base)`` by evaluating ``raw`` on every coalition.
 
     ``values`` is ``(rows, features)`` for a one-dimensional raw output and
     ``(rows, features, outputs)`` otherwise, in the column order of ``X``.
-    ``base`` is the mean raw output over the background.
+    ``base`` is the mean raw output over the background. ``players`` numbers each
+    column's group, and the values then have an entry for each group.
     """
-    n, d = X.shape
+    players = np.arange(X.shape[1]) if players is None else np.asarray(players)
+    n, d = X.shape[0], players.max() + 1
     m = background.shape[0]
     member = (np.arange(2**d)[:, None] >> np.arange(d) & 1).astype(bool)
 
     # For each coalition, row, background row and feature: a row of [X; background].
     source = np.where(
-        member[:, None, None, :],
+        member[:, None, None, players],
         np.arange(n)[None, :, None, None],
         n + np.arange(m)[None, None, :, None],
-    ).reshape(-1, d)
+    ).reshape(-1, len(players))
     out = np.asarray(raw(_gather(X, background, source)), dtype=float)
     worth = out.reshape(2**d, n, m, *out.shape[1:]).mean(axis=2)
 

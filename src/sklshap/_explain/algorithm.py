@@ -16,7 +16,7 @@ class Attribution(NamedTuple):
     """SHAP values as plain arrays."""
 
     values: np.ndarray
-    """Shape ``(rows, columns, outputs)``."""
+    """Shape ``(rows, players, outputs)``."""
     base: np.ndarray
     """The background's mean raw output, shape ``(outputs,)``."""
     errors: np.ndarray | None = None
@@ -32,8 +32,11 @@ def mean_absolute(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 class Solver(Protocol):
     """One algorithm, bound to a model."""
 
-    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
+    def attribute(
+        self, X: Table, background: Table, shares: Weights, players: np.ndarray
+    ) -> Attribution:
         """Explain rows against a background of their kind and column order.
 
         ``shares`` are the background's weights, which add up to one; None if all are equal.
+        ``players`` has the number of each column's player.
         """

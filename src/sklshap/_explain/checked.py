@@ -50,12 +50,14 @@ class CheckedSolver(ABC):
         self._magnitude = max(np.abs(expected).max(), np.abs(found).max())
         self._require_close(found + self._intercept, expected, rows)
 
-    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
-        encoded = encode(self._steps, X, background)
+    def attribute(
+        self, X: Table, background: Table, shares: Weights, players: np.ndarray
+    ) -> Attribution:
+        encoded = encode(self._steps, X, background, players)
         checked = self._rows_to_check(X, rows_to_check)
         rows = take_rows(encoded.X, checked)
         expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.
-        values, mean = self._explain(encoded, shares, X.shape[1])
+        values, mean = self._explain(encoded, shares, players.max() + 1)
         base = mean + self._intercept
         self._require_close(values[checked].sum(axis=1) + base, expected, rows)
         return Attribution(values, base)
@@ -80,7 +82,7 @@ class CheckedSolver(ABC):
 
     @abstractmethod
     def _explain(
-        self, encoded: Encoded, shares: Weights, n_columns: int
+        self, encoded: Encoded, shares: Weights, n_players: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the values, and the copy's mean output on the background."""
 

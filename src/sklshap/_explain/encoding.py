@@ -20,13 +20,13 @@ class Encoded(NamedTuple):
     X: Table
     background: Table
     owners: np.ndarray
-    """The input column of each encoded one."""
+    """The player of each encoded column."""
 
 
-def encode(steps: list[Model], X: Table, background: Table) -> Encoded:
+def encode(steps: list[Model], X: Table, background: Table, players: np.ndarray) -> Encoded:
     """Transform each table on its own, or raise `NotApplicableError` if the steps mix columns."""
     if not steps:
-        return Encoded(X, background, np.arange(X.shape[1]))
+        return Encoded(X, background, players)
     owners = _owners_by_structure(steps, X)
     top, bottom = transform_table(steps, X), transform_table(steps, background)
     if owners is None or owners.shape not in ((), top.shape[1:]):
@@ -40,7 +40,7 @@ def encode(steps: list[Model], X: Table, background: Table) -> Encoded:
     if owners is None:
         raise NotApplicableError(MIXES_COLUMNS)
     # A constant column changes no prediction, so it does not matter who owns it.
-    return Encoded(top, bottom, np.broadcast_to(owners, top.shape[1]).clip(0))
+    return Encoded(top, bottom, players[np.broadcast_to(owners, top.shape[1]).clip(0)])
 
 
 def column_owners(

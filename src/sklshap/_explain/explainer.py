@@ -26,15 +26,18 @@ from sklshap._libraries import library_of
 from sklshap._models.responses import in_training_order, raw_output, training_names
 from sklshap._models.wrappers import check_takes_tables, transform, unwrap
 from sklshap._tables import (
+    Players,
     Table,
     as_table,
     column_names,
     copy_table,
+    feature_names,
+    find_players,
     is_frame,
     take_rows,
     to_pandas,
 )
-from sklshap._types import Model, Seed
+from sklshap._types import Columns, Model, Seed
 
 if TYPE_CHECKING:
     import shap
@@ -52,6 +55,13 @@ def check_n_jobs(n_jobs: int | None) -> None:
     """Refuse what joblib would, before any work is done."""
     if n_jobs is not None and check_scalar(n_jobs, "n_jobs", Integral) == 0:
         raise ValueError("n_jobs must not be 0.")
+
+
+def _positions(source: Table, X: Table) -> np.ndarray | None:
+    """Find the columns of ``X`` in ``source``; None if they are in the same places."""
+    names, order = column_names(X), column_names(source)
+    is_same = names is None or order is None or names == order
+    return None if is_same else pd.Index(order).get_indexer(names)
 
 
 class _Choice(NamedTuple):
@@ -87,6 +97,10 @@ class Explainer:
         Column orders that ``"sampling"`` draws for each row, rounded up to a multiple of
         twice the background's size. ``"auto"`` draws four for each background row, and at
         least 600. Standard errors need more than two for each background row.
+    feature_groups : dict or list of lists, default=None
+        Columns that are present or absent together, by name or by position in the background.
+        Each group is one player, named by its key or after its columns, in the place of its first
+        column. Other columns stay alone.
     background_weights : array-like of shape (background rows,), default=None
         One weight for each background row. The result of ``shap.kmeans`` brings its own.
     missing : float, default=None
@@ -121,6 +135,7 @@ class Explainer:
         random_state: Seed = None,
         n_orders: int | str = "auto",
         *,
+        feature_groups: Columns | Players | None = None,
         background_weights: ArrayLike | None = None,
         missing: float | None = None,
         base_margin: float | None = None,
@@ -138,9 +153,36 @@ class Explainer:
         self._masker = background if is_masker(background) and background_weights is None else None
         self.background_ = in_training_order(model, rows)
         self._is_typed = is_typed and not lacks_names(model, rows)
+        self.feature_groups = feature_groups
+        self._players = self._find_players(rows)
         self._chosen: _Choice | None = None
         if self._is_typed:  # Otherwise the first rows to explain show what the model takes.
             self._current(self.background_)
+
+    def _find_players(self, given: Table) -> Players:
+        """Read the groups on the background as it was given; return those of `background_`."""
+        if lacks_names(self.model, given):
+            given = pd.DataFrame(columns=training_names(self.model))
+        players = find_players(self.feature_groups, given)
+        positions = _positions(given, self.background_)
+        return players if positions is None else players.take(positions)[0]
+
+    def players(self, X: Table) -> Players:
+        """Return the players in the order of the values of ``X``. It is for sklshap's own use."""
+        return self._players_of(as_table(X))[0]
+
+    def _players_of(self, X: Table) -> tuple[Players, np.ndarray | None]:
+        """Also return the solver's number for each, unless that is the same."""
+        players = self._players
+        if not is_frame(X):
+            return players, None
+        ordered = self.background_
+        if not is_frame(ordered):
+            ordered = in_training_order(self.model, take_rows(X, slice(1)))
+            if not lacks_names(self.model, self.background_):  # Only the rows have names.
+                players = players.renamed(feature_names(self.background_), feature_names(ordered))
+        positions = _positions(ordered, X)
+        return (players, None) if positions is None else players.take(positions)
 
     @property
     def algorithm_(self) -> str:
@@ -168,8 +210,8 @@ class Explainer:
         Returns
         -------
         shap.Explanation
-            ``values`` has shape ``(rows, columns)`` for a one-dimensional raw output and
-            ``(rows, columns, outputs)`` otherwise, in the column order of ``X``. With
+            ``values`` has shape ``(rows, players)`` for a one-dimensional raw output and
+            ``(rows, players, outputs)`` otherwise, in the column order of ``X``. With
             ``"sampling"``, ``error_std`` holds their standard errors.
 
         Warns
@@ -185,7 +227,8 @@ class Explainer:
             if n_missed := violations(additivity_gaps(attribution, outputs), outputs).sum():
                 message = f"The values of {n_missed} rows do not add up to the model's output."
                 warnings.warn(message, AdditivityWarning, stacklevel=2)
-        return to_explanation(attribution, X if column_names(X) else rows, unwrap(self.model)[1])
+        shown = X if column_names(X) else rows
+        return to_explanation(attribution, shown, unwrap(self.model)[1], self.players(X))
 
     def attribute(self, X: Table) -> Attribution:
         """Explain rows as plain arrays, without importing shap.
@@ -198,7 +241,7 @@ class Explainer:
         Returns
         -------
         named tuple
-            ``values`` of shape ``(rows, columns, outputs)``, ``base`` of shape
+            ``values`` of shape ``(rows, players, outputs)``, ``base`` of shape
             ``(outputs,)``, and standard ``errors`` or None.
         """
         return self._attribute(as_table(X))[0]
@@ -214,10 +257,8 @@ class Explainer:
         if is_frame(rows) != is_frame(X):
             check_conversion(self._predict, unwrap(self.model)[1], ordered, rows)
         result = self._solve(rows, background)
-        names, order = column_names(X), column_names(rows) or column_names(ordered)
-        if names is None or names == order:
+        if (positions := self._players_of(X)[1]) is None:
             return result, rows
-        positions = pd.Index(order).get_indexer(names)
         errors = None if result.errors is None else result.errors[:, positions]
         return Attribution(result.values[:, positions], result.base, errors), rows
 
@@ -225,7 +266,9 @@ class Explainer:
         choice, is_reread = self._current(background), False
         while True:
             try:
-                return choice.solver.attribute(rows, background, self.background_weights_)
+                return choice.solver.attribute(
+                    rows, background, self.background_weights_, self._players.of_column
+                )
             except NotApplicableError as error:  # These rows show what the background did not.
                 if isinstance(error, MisreadError) and not is_reread:  # Or the model was refitted.
                     choice, is_reread = self._choose(background), True
@@ -259,8 +302,8 @@ class Explainer:
             yield self.algorithm
             return
         yield from ("tree", "linear")
-        n_rows, n_columns = self.background_.shape
-        yield "exact" if is_cheap_to_enumerate(n_columns, n_rows) else "sampling"
+        n_rows, n_players = self.background_.shape[0], len(self._players)
+        yield "exact" if is_cheap_to_enumerate(n_players, n_rows) else "sampling"
 
     def _choose(self, background: Table, after: str | None = None) -> _Choice:
         steps, final = unwrap(self.model)
@@ -284,7 +327,7 @@ class Explainer:
             return LinearSolver(*shared)
         self._try_model(background)
         if name == "exact":
-            return ExactSolver(*shared, self.n_jobs)
+            return ExactSolver(steps, final, len(self._players), self.n_jobs)
         if name == "sampling":
             return SamplingSolver(*shared, self.n_jobs, self.n_orders, self._seed)
         return (ShapSolver if name == "shap" else KernelSolver)(steps, final, self._seed)

@@ -6,14 +6,16 @@ import numpy as np
 
 from sklshap._explain.algorithm import Attribution
 from sklshap._models.responses import output_labels
-from sklshap._tables import Table, categorical_mask, feature_names, numeric_view, to_pandas
+from sklshap._tables import Players, Table, categorical_mask, numeric_view, take_columns, to_pandas
 from sklshap._types import Model
 
 if TYPE_CHECKING:
     import shap
 
 
-def to_explanation(attribution: Attribution, X: Table, model: Model) -> "shap.Explanation":
+def to_explanation(
+    attribution: Attribution, X: Table, model: Model, players: Players
+) -> "shap.Explanation":
     """Drop the output axis if there is one output, and name the classes if there are several."""
     import shap
 
@@ -23,22 +25,24 @@ def to_explanation(attribution: Attribution, X: Table, model: Model) -> "shap.Ex
         values, base_values = values[:, :, 0], base_values[:, 0]
         errors = None if errors is None else errors[:, :, 0]
     labels = output_labels(model, len(base)) if len(base) > 1 else None
-    data, display_data = _cells_for_plots(X)
+    data, display_data = _cells_for_plots(X, players)
     return shap.Explanation(
         values,
         base_values=base_values,
         data=data,
         display_data=display_data,
-        feature_names=feature_names(X),
+        feature_names=players.names,
         output_names=None if labels is None else list(map(str, labels)),
         error_std=errors,
     )
 
 
-def _cells_for_plots(X: Table) -> tuple[np.ndarray, Any]:
+def _cells_for_plots(X: Table, players: Players) -> tuple[np.ndarray, Any]:
     """shap's plots place and colour by numbers, and show labels only if all are strings."""
+    groups = np.flatnonzero(players.sizes > 1)
+    X = take_columns(X, players.first_columns) if len(groups) else X
     numbers, categorical = numeric_view(X), np.flatnonzero(categorical_mask(X))
-    if not len(categorical):
+    if not len(categorical) + len(groups):
         return numbers, None
     numbers, shown = numbers.copy(), to_pandas(X).to_numpy(dtype=object, copy=True)
     for j in categorical:
@@ -47,6 +51,8 @@ def _cells_for_plots(X: Table) -> tuple[np.ndarray, Any]:
         _, first, codes = np.unique(numbers[:, j], return_index=True, return_inverse=True)
         labels = ["(missing)" if missing[row] else str(shown[row, j]) for row in first]
         shown[:, j] = np.array(labels, dtype=object)[codes]
+    numbers[:, groups] = np.nan  # A group has no one value.
+    shown[:, groups] = [f"{size} columns" for size in players.sizes[groups]]
     from slicer import Obj
 
     # shap finds an object array's axes by inspecting every cell, so show it only one row.

@@ -41,13 +41,13 @@ class LinearSolver(CheckedSolver):
         return _floats(rows) @ self._coefficients
 
     def _explain(
-        self, encoded: Encoded, shares: Weights, n_columns: int
+        self, encoded: Encoded, shares: Weights, n_players: int
     ) -> tuple[np.ndarray, np.ndarray]:
         n_encoded, n_outputs = self._coefficients.shape
         targets = encoded.owners[:, None] * n_outputs + np.arange(n_outputs)
         to_values = sparse.csr_array(
             (self._coefficients.ravel(), (np.arange(n_encoded).repeat(n_outputs), targets.ravel())),
-            shape=(n_encoded, n_columns * n_outputs),
+            shape=(n_encoded, n_players * n_outputs),
         )
         background = _floats(encoded.background)
         mean = np.ravel(background.mean(axis=0)) if shares is None else shares @ background
@@ -55,10 +55,10 @@ class LinearSolver(CheckedSolver):
             values = (_floats(encoded.X) @ to_values).toarray()
             values -= mean @ to_values
         else:
-            values = np.empty((encoded.X.shape[0], n_columns * n_outputs))
+            values = np.empty((encoded.X.shape[0], n_players * n_outputs))
             for block in gen_batches(len(values), max(_BLOCK_CELLS // n_encoded, 1)):
                 values[block] = (_floats(take_rows(encoded.X, block)) - mean) @ to_values
-        return values.reshape(-1, n_columns, n_outputs), mean @ self._coefficients
+        return values.reshape(-1, n_players, n_outputs), mean @ self._coefficients
 
     def _tolerance(self, rows: Table, magnitude: float) -> float:
         terms = (abs(_floats(rows)) @ np.abs(self._coefficients)).max()

@@ -24,23 +24,29 @@ class ShapSolver:
     def __init__(self, steps: list[Model], final: Model, seed: int) -> None:
         self._steps, self._final, self._seed = steps, final, seed
 
-    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
+    def attribute(
+        self, X: Table, background: Table, shares: Weights, players: np.ndarray
+    ) -> Attribution:
         """shap's maskers take no weights, but values are linear in the background."""
         if shares is None:
-            return self._unweighted(X, background)
+            return self._unweighted(X, background, players)
         values, base = np.zeros(()), np.zeros(())
         for share in np.unique(shares[shares > 0]):
             rows = np.flatnonzero(shares == share)
-            part, total = self._unweighted(X, take_rows(background, rows)), share * len(rows)
+            part, total = (
+                self._unweighted(X, take_rows(background, rows), players),
+                share * len(rows),
+            )
             values, base = values + total * part.values, base + total * part.base
         return Attribution(values, base)
 
-    def _unweighted(self, X: Table, background: Table) -> Attribution:
+    def _unweighted(self, X: Table, background: Table, players: np.ndarray) -> Attribution:
         import shap
 
         is_awkward = any(sparse.issparse(T) or categorical_mask(T).any() for T in (X, background))
+        is_awkward |= players.max() + 1 < len(players)  # shap would add up a group's values.
         if self._steps or is_awkward or library_of(self._final).is_customised(self._final):
-            return self._as_black_box(X, background)
+            return self._as_black_box(X, background, players)
         masker, rows = make_masker(numeric_view(background)), numeric_view(X)
         if shap.TreeExplainer.supports_model_with_masker(self._final, masker):
             explainer = shap.TreeExplainer(
@@ -52,15 +58,15 @@ class ShapSolver:
             explainer = shap.LinearExplainer(self._final, masker)
             values = explainer.shap_values(rows)
         else:
-            return self._as_black_box(X, background)
+            return self._as_black_box(X, background, players)
         return Attribution(np.reshape(values, (*X.shape, -1)), np.ravel(explainer.expected_value))
 
-    def _as_black_box(self, X: Table, background: Table) -> Attribution:
+    def _as_black_box(self, X: Table, background: Table, players: np.ndarray) -> Attribution:
         """Give shap row numbers in place of cells, so that it can mix tables of any dtype."""
-        game = Game(self._steps, self._final, X, background)
+        game = Game(self._steps, self._final, X, background, players)
         # The background counts back from the end: shap treats close numbers as equal.
         numbers = np.r_[np.arange(game.n_explained), np.arange(-game.n_background, 0)]
-        table = np.tile(numbers[:, None], X.shape[1]).astype(float)
+        table = np.tile(numbers[:, None], game.n_players).astype(float)
 
         def predict(mixes: np.ndarray) -> np.ndarray:
             own, donor = mixes.max(axis=1).astype(np.intp), mixes.min(axis=1).astype(np.intp)
@@ -69,7 +75,7 @@ class ShapSolver:
         with _borrowed_global_generator(self._seed):
             values = self._run(predict, table[: game.n_explained], table[game.n_explained :])
         base = game.outputs[game.n_explained :].mean(axis=0)
-        return Attribution(np.reshape(values, (*X.shape, -1)), base)
+        return Attribution(np.reshape(values, (X.shape[0], game.n_players, -1)), base)
 
     def _run(
         self, predict: Callable[..., np.ndarray], X: np.ndarray, background: np.ndarray
@@ -85,8 +91,8 @@ class ShapSolver:
 class KernelSolver(ShapSolver):
     """shap's KernelExplainer, without the lasso step that zeroes small values."""
 
-    def _unweighted(self, X: Table, background: Table) -> Attribution:
-        return self._as_black_box(X, background)
+    def _unweighted(self, X: Table, background: Table, players: np.ndarray) -> Attribution:
+        return self._as_black_box(X, background, players)
 
     def _run(
         self, predict: Callable[..., np.ndarray], X: np.ndarray, background: np.ndarray

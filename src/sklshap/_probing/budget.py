@@ -16,8 +16,8 @@ from sklshap._explain.trees.algorithm import TreeSolver
 from sklshap._libraries import library_of
 from sklshap._libraries.transformers import transform_cost
 from sklshap._models.wrappers import unwrap
-from sklshap._tables import Table, take_rows
-from sklshap._types import Model, Weights
+from sklshap._tables import Players, Table, find_players, take_rows
+from sklshap._types import Columns, Model, Weights
 
 MAX_ENUMERATED = 6
 _EXACT_BACKGROUND = 512
@@ -39,7 +39,9 @@ class Plan(NamedTuple):
     """The user's rows, where they gave any."""
     background_weights: Weights = None
     players: np.ndarray | None = None
-    """As in `HeldOut`."""
+    """As in `HeldOut`. Where there are ``groups``, it has an entry for each of their players."""
+    groups: Players | None = None
+    """The user's groups of columns, each of which is explained as one."""
 
 
 def plan_fit(
@@ -51,24 +53,25 @@ def plan_fit(
     algorithm: str,
     background_size: int | str,
     explain_size: int | str,
+    feature_groups: Columns | Players | None = None,
 ) -> tuple[Plan, Explainer]:
     """Plan for clones of the fitted ``model``.
 
     Also returns the model's own explainer under that plan.
     """
-    n_columns = X.shape[1]
+    groups = None if feature_groups is None else find_players(feature_groups, X)
+    n_players = X.shape[1] if groups is None else len(groups)
     seed = int(rng.integers(2**32))
 
     def explainer_for(name: str, size: int) -> Explainer:
-        return Explainer(
-            model, draw_background(X, size, weights, seed), name, random_state=seed, n_orders=1
-        )
+        rows = draw_background(X, size, weights, seed)
+        return Explainer(model, rows, name, random_state=seed, n_orders=1, feature_groups=groups)
 
     # Reading a model is a fair share of a small fit, so the trial is built to be kept.
     trial_size = _EXACT_BACKGROUND if isinstance(background_size, str) else background_size
     trial_name = algorithm if algorithm in ("tree", "linear") else "auto"
     trial = explainer_for(trial_name, trial_size)
-    plan = _automatic(trial, X, n_columns, algorithm)
+    plan = _automatic(trial, X, n_players, algorithm)._replace(groups=groups)
     if not isinstance(background_size, str):
         plan = plan._replace(background_size=background_size)
     if not isinstance(explain_size, str):
@@ -78,14 +81,15 @@ def plan_fit(
     return plan, explainer_for(plan.algorithm, plan.background_size)
 
 
-def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Plan:
+def _automatic(trial: Explainer, X: Table, n_players: int, algorithm: str) -> Plan:
     steps, final = unwrap(trial.model)
     is_fast = trial.algorithm_ in ("tree", "linear")
     if is_fast and algorithm == "auto":
         # A fold that finds mixed columns on one rare row could not afford these sizes.
         tables = (take_rows(X, rows_to_check(X)), X) if steps else ()
         is_fast = all(column_owners(steps, rows) is not None for rows in tables)
-    if is_fast and algorithm == "shap" and not (steps or library_of(final).is_customised(final)):
+    is_black_box = steps or n_players < X.shape[1] or library_of(final).is_customised(final)
+    if is_fast and algorithm == "shap" and not is_black_box:
         return Plan(algorithm, 100, 2000)
     folds_alike = not library_of(final).may_combine_columns(final)
     if is_fast and algorithm in ("auto", "tree", "linear") and folds_alike:
@@ -93,18 +97,18 @@ def _automatic(trial: Explainer, X: Table, n_columns: int, algorithm: str) -> Pl
         if isinstance(solver, TreeSolver) and solver.ensemble.sizes.mean() > _DEEP_TREE_NODES:
             return Plan(algorithm, 64, 4000)
         assert isinstance(solver, CheckedSolver)
-        most_rows = int(np.clip(MAX_VALUES // (n_columns * solver.n_outputs), 1000, 50_000))
+        most_rows = int(np.clip(MAX_VALUES // (n_players * solver.n_outputs), 1000, 50_000))
         return Plan(algorithm, _EXACT_BACKGROUND, most_rows)
 
     if algorithm == "auto" and not is_fast:
-        algorithm = "exact" if n_columns <= MAX_ENUMERATED else "sampling"
+        algorithm = "exact" if n_players <= MAX_ENUMERATED else "sampling"
     per_pair = {
-        "exact": 2**n_columns,
-        "shap": 2**n_columns if n_columns <= 10 else max(500, 2 * n_columns),
-        "kernel": min(2**n_columns, 2048 + 2 * n_columns),
-        "auto": 2**n_columns if is_cheap_to_enumerate(n_columns, 16) else 2 * n_columns,
-    }.get(algorithm, 2 * n_columns)
-    cost = 10 * n_columns + _prediction_cost(final, n_columns)
+        "exact": 2**n_players,
+        "shap": 2**n_players if n_players <= 10 else max(500, 2 * n_players),
+        "kernel": min(2**n_players, 2048 + 2 * n_players),
+        "auto": 2**n_players if is_cheap_to_enumerate(n_players, 16) else 2 * n_players,
+    }.get(algorithm, 2 * n_players)
+    cost = 10 * X.shape[1] + _prediction_cost(final, X.shape[1])
     if steps and column_owners(steps, take_rows(X, rows_to_check(X))) is None:
         cost += sum(map(transform_cost, steps))  # Paid for every mix.
     n_pairs = _NANOSECONDS // (per_pair * cost)

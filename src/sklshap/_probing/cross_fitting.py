@@ -78,7 +78,14 @@ def explain_fold(
         own = None if weights is None else weights[train]
         background = draw_background(take_rows(X, train), plan.background_size, own, seed)
     explainer = Explainer(
-        model, background, plan.algorithm, n_jobs, seed, plan.n_orders, background_weights=shares
+        model,
+        background,
+        plan.algorithm,
+        n_jobs,
+        seed,
+        plan.n_orders,
+        feature_groups=plan.groups,
+        background_weights=shares,
     )
     outputs = raw_output(model, rows := take_rows(X, test))
     own = None if weights is None else weights[test]
@@ -93,8 +100,8 @@ def explain_rows(
     n_outputs: int,
     players: np.ndarray | None = None,
 ) -> tuple[np.ndarray, Attribution]:
-    """Return the importance of each column, and the values summed within each player."""
-    n_rows, n_columns = X.shape
+    """Return the importance of each column or group, and the values summed within ``players``."""
+    n_rows, n_columns = X.shape[0], len(explainer.players(X))
     weights = np.ones(n_rows) if weights is None else weights
     importances, parts = np.zeros(n_columns), []
     for batch in gen_batches(n_rows, max(_BATCH_VALUES // (n_columns * n_outputs), 1)):

@@ -38,6 +38,7 @@ from sklshap._tables.kinds import (
     feature_names,
     is_frame,
 )
+from sklshap._tables.players import Players, find_players
 from sklshap._tables.rows import (
     cells_differ,
     mix_rows,

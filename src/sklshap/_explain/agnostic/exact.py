@@ -6,7 +6,6 @@ from sklearn.utils import gen_batches
 from sklshap._explain.agnostic.game import BATCH_ROWS, Game
 from sklshap._explain.agnostic.pairs import PairSolver
 from sklshap._explain.algorithm import SHAPLEY_WEIGHTS
-from sklshap._tables import Table
 from sklshap._types import Model
 
 MAX_COLUMNS = 20
@@ -22,7 +21,7 @@ def check_enumerable(n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise ValueError(
             f'algorithm="exact" enumerates all coalitions, and takes at most {MAX_COLUMNS} '
-            f'columns (probes included); got {n_columns}. Use "auto" or "sampling".'
+            f'columns or groups (probes included); got {n_columns}. Use "auto" or "sampling".'
         )
 
 
@@ -30,9 +29,9 @@ class ExactSolver(PairSolver):
     """Exact values for any model with few columns."""
 
     def __init__(
-        self, steps: list[Model], final: Model, background: Table, n_jobs: int | None
+        self, steps: list[Model], final: Model, n_players: int, n_jobs: int | None
     ) -> None:
-        check_enumerable(background.shape[1])
+        check_enumerable(n_players)
         super().__init__(steps, final, n_jobs)
 
     def _evaluations(self, n_active: np.ndarray) -> np.ndarray:

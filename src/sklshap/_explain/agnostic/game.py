@@ -37,19 +37,24 @@ _KERNEL_CELLS = 2**18
 class Game:
     """The explained rows, numbered from 0, followed by the background rows."""
 
-    def __init__(self, steps: list[Model], final: Model, X: Table, background: Table) -> None:
-        self.n_explained, self.n_players = X.shape
+    def __init__(
+        self, steps: list[Model], final: Model, X: Table, background: Table, players: np.ndarray
+    ) -> None:
+        self.n_explained, self.n_players = X.shape[0], int(players.max()) + 1
         self.n_background = background.shape[0]
         self._inputs = self._rows = stack_rows(X, background)
-        top, bottom, self._owners, self._steps = X, background, np.arange(X.shape[1]), steps
+        top, bottom, self._owners, self._steps = X, background, players, steps
         self._encoded_apart: list[int] = []
         if steps:
             with suppress(NotApplicableError):
                 # Mixing encoded rows spares the preprocessing of every mix.
-                top, bottom, self._owners = encode(steps, X, background)
+                top, bottom, self._owners = encode(steps, X, background, players)
                 self._rows, self._steps = stack_rows(top, bottom), []
                 self._encoded_apart = [] if sparse.issparse(X) else unlike_columns(X, background)
-        self._is_direct = np.array_equal(self._owners, np.arange(X.shape[1]))
+        self._is_direct = np.array_equal(self._owners, np.arange(self.n_players))
+        self._members = sparse.csr_array(
+            (np.ones(len(players), bool), (np.arange(len(players)), players))
+        )
         sample = transform(self._steps, take_rows(self._rows, spaced_rows(self._rows)))
         self._predict = _fastest_predictor(final, sample)
         # Batches that fit the processor's cache are quickest, unless each call converts labels.
@@ -63,11 +68,11 @@ class Game:
         return self._in_batches(len(positions), lambda batch: take_rows(X, positions[batch]))
 
     def active_players(self, own: np.ndarray, donor: np.ndarray) -> np.ndarray:
-        """Flag the columns on which two rows differ; the others cannot matter to the pair."""
+        """Flag the players on which two rows differ; the others cannot matter to the pair."""
         active = cells_differ(take_rows(self._inputs, own), take_rows(self._inputs, donor))
         active = active.toarray() if sparse.issparse(active) else active
         active[:, self._encoded_apart] = True  # An encoder may tell 1 from 1.0.
-        return active
+        return active if self.n_players == active.shape[1] else active @ self._members
 
     def evaluate(self, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> np.ndarray:
         """Return the raw output on mixes that take the players in ``keep`` from ``own``."""

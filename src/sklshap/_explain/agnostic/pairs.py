@@ -21,9 +21,11 @@ class PairSolver(ABC):
     def __init__(self, steps: list[Model], final: Model, n_jobs: int | None) -> None:
         self._steps, self._final, self._n_jobs = steps, final, n_jobs
 
-    def attribute(self, X: Table, background: Table, shares: Weights) -> Attribution:
+    def attribute(
+        self, X: Table, background: Table, shares: Weights, players: np.ndarray
+    ) -> Attribution:
         n_pairs = X.shape[0] * background.shape[0]
-        game = Game(self._steps, self._final, X, background)
+        game = Game(self._steps, self._final, X, background, players)
         weights = np.ones(game.n_background) if shares is None else shares * game.n_background
 
         def sides(pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +50,7 @@ class PairSolver(ABC):
             return rows, [np.add.reduceat(result, starts) for result in weighted]
 
         size = max(int(min(BATCH_ROWS, 4 * BATCH_CELLS // game.n_players) / cost), 1)
-        shape = (*X.shape, game.outputs.shape[1])
+        shape = (X.shape[0], game.n_players, game.outputs.shape[1])
         totals = [np.zeros(shape) for _ in range(self._n_results)]
         parallel = Parallel(self._n_jobs, require="sharedmem", return_as="generator")
         for rows, sums in parallel(delayed(work)(batch) for batch in gen_batches(n_pairs, size)):
@@ -63,7 +65,7 @@ class PairSolver(ABC):
 
     @abstractmethod
     def _evaluations(self, n_active: np.ndarray) -> np.ndarray:
-        """Count the predictions needed for pairs that differ on ``n_active`` columns."""
+        """Count the predictions needed for pairs that differ on ``n_active`` players."""
 
     @abstractmethod
     def _pair_values(
