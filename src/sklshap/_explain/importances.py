@@ -1,0 +1,77 @@
+"""Mean absolute SHAP values with standard errors, from sums that parts of a table add up to."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sklshap._tables import ColumnFinder, Table, get_column, take_rows
+
+BATCH_VALUES = 2**22
+_ASSUMED_OUTPUTS = 4
+
+
+def importances(
+    explain: Callable[[slice], np.ndarray], X: Table, players: Sequence[str], by: Any
+) -> pd.DataFrame:
+    """Explain ``X`` one batch at a time. ``explain`` gives (rows, players, outputs) for a slice."""
+    labels_of = None if by is None else _label_reader(X, by)
+    parts: list[pd.DataFrame] = []
+    start, n_outputs = 0, _ASSUMED_OUTPUTS
+    while start < X.shape[0]:
+        size = max(1, BATCH_VALUES // (X.shape[1] * n_outputs))
+        rows = slice(start, min(start + size, X.shape[0]))
+        values = explain(rows)
+        parts = [merge([*parts, sums(values, labels_of(rows) if labels_of else None)])]
+        start, n_outputs = rows.stop, values.shape[2]
+    return importance_table(parts[0], players, by_cohort=by is not None)
+
+
+def sums(values: np.ndarray, labels: pd.Series | None = None) -> pd.DataFrame:
+    """Return for each cohort its number of rows, its players' total sizes, then their squares'."""
+    sizes = np.abs(values).mean(axis=2, dtype=float)
+    if labels is None:
+        return pd.DataFrame([np.r_[len(sizes), sizes.sum(axis=0), np.square(sizes).sum(axis=0)]])
+    terms = np.hstack([np.ones((len(sizes), 1)), sizes, np.square(sizes)])
+    return merge([pd.DataFrame(terms, pd.Index(labels, tupleize_cols=False), copy=False)])
+
+
+def merge(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Add up the `sums` of any parts of a table, in any order. A missing label is a cohort."""
+    return pd.concat(parts).groupby(level=0, observed=True, dropna=False).sum()
+
+
+def importance_table(totals: pd.DataFrame, players: Sequence[str], by_cohort: bool) -> pd.DataFrame:
+    """Turn `sums` into a row for each cohort and player, the most important overall first."""
+    counts, sizes, squares = np.split(totals.to_numpy(), [1, 1 + len(players)], axis=1)
+    means = sizes / counts
+    variances = (squares - sizes * means).clip(0) / np.where(counts > 1, counts - 1, np.nan)
+    order = np.argsort(-sizes.sum(axis=0), kind="stable")
+    index = pd.Index(players, name="name")[order]
+    if by_cohort:
+        name = "cohort" if totals.index.name in (None, "", "name") else totals.index.name
+        index = pd.MultiIndex.from_product([totals.index.rename(name), index])
+    columns = {
+        "importance": means[:, order].ravel(),
+        "standard_error": np.sqrt(variances / counts)[:, order].ravel(),
+        "n_rows": counts.astype(int).repeat(len(players)),
+    }
+    return pd.DataFrame(columns, index)
+
+
+def _label_reader(X: Table, by: Any) -> Callable[[slice], pd.Series]:
+    """Read the labels a batch at a time too, since a copy of them all would grow with the rows."""
+    if not pd.api.types.is_list_like(by):
+        finder = ColumnFinder(X)
+        column = finder.one(by)
+        return lambda rows: get_column(take_rows(X, rows), column).rename(finder.names[column])
+    shape = getattr(by, "shape", None) or (len(by),)
+    if shape != X.shape[:1]:
+        raise ValueError(
+            f"by must name a column of X or hold one label for each of its {X.shape[0]} rows, but "
+            f"has shape {shape}."
+        )
+    if hasattr(by, "to_frame"):  # A pandas or polars Series, which keeps its order of categories.
+        return lambda rows: get_column(take_rows(by.to_frame(), rows), 0).rename(by.name)
+    return lambda rows: pd.Series(by[rows])
