@@ -82,7 +82,7 @@ class TakesEvalSet(Ridge):
 @pytest.mark.parametrize(
     ("model", "cause"),
     [
-        (FrozenEstimator(Ridge().fit(X, y)), "frozen.*Explainer"),
+        (FrozenEstimator(Ridge()), "not fitted"),
         (make_pipeline(StandardScaler(), FrozenEstimator(Ridge().fit(X, y))), "frozen"),
         (CalibratedClassifierCV(FrozenEstimator(LogisticRegression().fit(X, y > 0))), "frozen"),
         (GridSearchCV(Ridge(), {"alpha": [1]}, refit=False), "refit=False"),

@@ -1,4 +1,4 @@
-"""What the two estimators share: their parameters, ``fit`` and the results."""
+"""What the two estimators share: their parameters, ``fit`` and ``explain``."""
 
 import copy
 import warnings
@@ -7,121 +7,34 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sklshap._estimators.notices import DependenceWarning, describe_dependence, deserves_warning
+from sklshap._estimators.notices import DependenceWarning, deserves_warning
+from sklshap._estimators.results import FitResults
 from sklshap._estimators.storage import restore, store
-from sklshap._explain.algorithm import Attribution
-from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
+from sklshap._explain.audit import AdditivityWarning
 from sklshap._explain.background import background_like, make_masker
 from sklshap._explain.explainer import Explainer, check_algorithm, check_n_jobs
-from sklshap._inference.held_out import HeldOut
-from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE, REDUNDANT, USEFUL, Judgement
 from sklshap._models.cloning import clone_model
 from sklshap._models.fit_params import check_fit_params, check_requested
+from sklshap._models.frozen import check_frozen, is_frozen
 from sklshap._models.refits import check_refits
-from sklshap._models.splits import is_fold_count
-from sklshap._models.training import Training, check_model, read_training
+from sklshap._models.training import check_model, read_training
 from sklshap._models.wrappers import Wrapper, input_tags, model_tags
-from sklshap._probing.fitting import Fitted, Settings, fit_and_probe
-from sklshap._tables import Table, align_columns, as_table, column_names, feature_names
+from sklshap._probing.fitting import Settings, fit_and_probe
+from sklshap._probing.frozen import judge_frozen
+from sklshap._tables import Table, align_columns, as_table, column_names
 from sklshap._types import CrossValidator, Model, Params, Seed
 
 if TYPE_CHECKING:
     import shap
 
-FDR, MIN_LOSS_INCREASE = 0.1, 0.001
 
-SHARED_PARAMETERS = """\
-n_noise : int, default=3
-        Noise probes: random columns that are independent of everything.
-    n_copies : int, default=1
-        Copy probes: imperfect copies of the most important columns.
-    copy_correlation : float in [0, 1], default=0.9
-        Correlation of a copy with its source. For labels, the share that is not shuffled.
-    cv : int, splitter or list of splits, default=5
-        An integer shuffles and stratifies. It keeps together ``groups``, repeated rows, and runs
-        of rows that are alike. ``ShuffleSplit(1)`` is a cheap single holdout.
-    background_size : int or "auto", default="auto"
-        Training rows that each explanation is measured against.
-    explain_size : int or "auto", default="auto"
-        Held-out rows to explain, over all folds.
-    algorithm : str, default="auto"
-        As in `Explainer`.
-    n_jobs : int, default=None
-        Folds to run at once, on joblib's active backend. The results do not depend on it.
-    random_state : int, Generator or RandomState, default=None
-        Seeds the probes, the folds, the backgrounds and any unseeded part of ``estimator``.
-    verbose : bool, default=False
-        Show a progress bar.
-    background : table, shap.maskers.Independent or result of shap.kmeans, default=None
-        What to explain against, in the folds too. All of it is used, whatever
-        ``background_size`` says. None picks training rows."""
-
-SHARED_ATTRIBUTES = """\
-estimator_ : estimator
-        The model, fitted on all rows and without probes.
-    feature_importances_ : ndarray of shape (n_features,)
-        Mean absolute SHAP value on held-out rows, averaged over outputs.
-    probe_importances_ : Series
-        The same for each probe, from one more fit that has them.
-    probe_rank_ : Series
-        For each probe, one plus the number of columns that are more important.
-    copy_sources_ : Series
-        The column that each copy probe imitates.
-    fold_importances_ : DataFrame
-        The importances in each fold, of the columns and then the probes, which only the last has.
-    evidence_, pvalues_ : ndarray of shape (n_features,)
-        A z-score for "using this column helps on held-out rows", and its upper tail. A column
-        that the model never uses is not tested, and gets 0 and 1.
-    qvalues_ : ndarray of shape (n_features,)
-        The lowest false discovery rate at which each column has evidence.
-    loss_increase_ : ndarray of shape (n_features,)
-        The share by which the held-out loss rises when the column's effect is taken out.
-    loss_ : str
-        The name of that loss.
-    dependence_ : dict
-        What the rows showed: the number of ``"repeated_rows"``, the ``"serial_columns"`` in which
-        neighbours are alike, whether the ``"folds_leak"``, and a ``"message"`` on what was done.
-    additivity_violations_ : int
-        Explained rows whose values miss the model's own output by more than
-        ``0.01 + 0.01 * abs(output)``.
-    additivity_gaps_ : ndarray of shape (n_explained,)
-        How far each explained row misses, on its worst output.
-    background_ : table
-        The rows that ``estimator_`` is explained against.
-    background_size_, n_explained_ : int
-        The numbers of rows really used.
-    algorithm_ : str
-        The algorithm really used.
-    held_out_ : HeldOut
-        The out-of-fold SHAP ``values``, with their ``rows``, ``fold``, ``base``, ``outputs``
-        and ``weights``.
-    seed_ : int
-        The seed that was drawn from ``random_state``.
-    n_features_in_ : int
-        Number of input columns.
-    feature_names_in_ : ndarray of str
-        Their names, if all are strings."""
-
-
-def publish(cls: type) -> type:
-    """Fill in the shared parts of a docstring, and have pickles name the class's public home."""
-    cls.__module__ = "sklshap"
-    if cls.__doc__:
-        indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"  # Python 3.13 dedents.
-        shared = {"parameters": SHARED_PARAMETERS, "attributes": SHARED_ATTRIBUTES}
-        filled = {key: text.replace("\n    ", indent) for key, text in shared.items()}
-        cls.__doc__ = cls.__doc__ % filled
-    return cls
-
-
-class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
+class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
     """Cross-fitted SHAP importances beside probes."""
 
     __metadata_request__fit: ClassVar = {"sample_weight": True, "groups": True}
@@ -166,6 +79,8 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
     ) -> Self:
         """Fit the model, refit it on each fold and once with probes, and explain held-out rows.
 
+        A frozen model is not fitted. It is explained on ``X``, which must be new to it.
+
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
@@ -186,18 +101,22 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         self
             The fitted estimator. If ``fit`` raises, earlier results stay as they were.
         """
-        check_refits(self.estimator)
+        if frozen := is_frozen(self.estimator):
+            check_frozen(self.estimator, params)
+        else:
+            check_refits(self.estimator)
+            check_model(self.estimator)
+            check_fit_params(params)
+            check_requested(self.estimator, {**params, "sample_weight": sample_weight}, "fit")
         self._check_parameters(X := as_table(X))
-        check_model(self.estimator)
-        check_fit_params(params)
-        check_requested(self.estimator, {**params, "sample_weight": sample_weight}, "fit")
         metadata = {**params, "sample_weight": sample_weight, "groups": groups}
         data, metadata = read_training(self.estimator, X, y, metadata)
 
         draft = copy.copy(self)
         validate_data(draft, data.X, skip_check_array=True)
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-        draft._record(fit_and_probe(self.estimator, data, metadata, settings), data)
+        run = judge_frozen if frozen else fit_and_probe
+        draft._record(run(self.estimator, data, metadata, settings), data)
         self.__dict__ = draft.__dict__
         self._warn(len(data.y))
         return self
@@ -215,50 +134,8 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
 
-    def _record(self, fitted: Fitted, data: Training) -> None:
-        self.estimator_, result, self.feature_importances_, by_fold = fitted
-        seen, probes, scores = result.observations, result.probes, result.probe_scores
-        held_out, features = seen.held_out, feature_names(data.X)
-        taken = set(features)
-        names = [f"{name} (probe)" if name in taken else name for name in probes.names]
-        gaps = additivity_gaps(Attribution(held_out.values, held_out.base), held_out.outputs)
-
-        self._result = result
-        self.seed_ = result.seed
-        self.probe_importances_ = pd.Series(scores.importances, probes.names)
-        self.probe_rank_ = pd.Series(self._ranks(scores.importances), probes.names)
-        self.copy_sources_ = pd.Series(
-            [features[source] for source in probes.copies.values()],
-            probes.names[len(probes.noise) :],
-            dtype=object,
-        )
-        by_fold = np.pad(by_fold, ((0, 0), (0, len(names))), constant_values=np.nan)
-        by_fold[-1, len(features) :] = scores.importances
-        self.fold_importances_ = pd.DataFrame(by_fold, columns=features + names).rename_axis("fold")
-        evidence = result.column_evidence
-        self.evidence_, self.pvalues_, self.qvalues_ = (
-            evidence.z,
-            evidence.pvalues,
-            evidence.qvalues,
-        )
-        self.loss_, self.loss_increase_ = seen.loss_name, evidence.loss_increase
-        self.dependence_ = describe_dependence(
-            data.structure, len(data.y), features, is_fold_count(self.cv), seen.leaky
-        )
-        self.additivity_gaps_ = gaps.max(axis=1)
-        self.additivity_violations_ = int(violations(gaps, held_out.outputs).sum())
-        self._masker = None
-        self.background_ = result.background
-        self.background_size_ = result.background.shape[0]
-        self.n_explained_ = len(held_out.rows)
-        self.algorithm_ = result.algorithm
-        self._judgement()
-
-    def _ranks(self, importances: np.ndarray) -> np.ndarray:
-        return 1 + np.searchsorted(np.sort(-self.feature_importances_), -importances)
-
     def _warn(self, n_rows: int) -> None:
-        if deserves_warning(self.dependence_, n_rows, is_fold_count(self.cv)):
+        if deserves_warning(self.dependence_, n_rows, self._made_folds()):
             warnings.warn(self.dependence_["message"], DependenceWarning, stacklevel=3)
         if self.loss_ == "unknown":
             warnings.warn(
@@ -275,40 +152,6 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
                 stacklevel=3,
             )
 
-    def _thresholds(self) -> tuple[float, float]:
-        return FDR, MIN_LOSS_INCREASE
-
-    def _judgement(self) -> Judgement:
-        check_is_fitted(self)
-        return self._result.judgement(*self._thresholds())
-
-    @property
-    def held_out_(self) -> HeldOut:
-        """The out-of-fold explanations."""
-        check_is_fitted(self)
-        return self._result.observations.held_out
-
-    @property
-    def verdicts_(self) -> np.ndarray:
-        """For each column: "informative", "redundant", "negligible" or "no evidence"."""
-        return self._judgement().verdicts.copy()
-
-    @property
-    def echoes_(self) -> np.ndarray:
-        """For each redundant column, the name of the column that it echoes; else None."""
-        echoes, names = self._judgement().echoes, np.full(self.n_features_in_, None)
-        names[list(echoes)] = self.fold_importances_.columns[list(echoes.values())]
-        return names
-
-    @property
-    def stands_for_(self) -> dict[str, list[str]]:
-        """For each informative column, the set that it stands for: itself, then its echoes."""
-        judgement, names = self._judgement(), self.fold_importances_.columns
-        sets = {names[j]: [names[j]] for j in np.flatnonzero(judgement.verdicts == INFORMATIVE)}
-        for j, source in sorted(judgement.echoes.items()):
-            sets[names[source]].append(names[j])
-        return sets
-
     @property
     def masker_(self) -> "shap.maskers.Independent":
         """``background_`` as a shap masker that keeps every row. `explain` reads it."""
@@ -323,48 +166,6 @@ class ProbedBase(Wrapper, MetaEstimatorMixin, BaseEstimator):
         rows, shares = background_like(masker, self.background_)
         self._result = replace(self._result, background=rows, background_weights=shares)
         self._masker, self.background_, self.background_size_ = masker, rows, rows.shape[0]
-
-    def summary(self) -> pd.DataFrame:
-        """Return the columns and the probes in one table, the most important first.
-
-        Returns
-        -------
-        DataFrame
-            Indexed by name. ``kind`` is ``"feature"``, ``"noise"`` or ``"copy"``;
-            ``importance_std`` is the spread over folds; ``rank`` is one plus the number of
-            input columns that are more important. ``evidence``, ``pvalue``, ``qvalue``,
-            ``loss_increase``, ``verdict`` and ``echoes`` are as in the attributes, and
-            ``stands_for`` is the size of a column's set in ``stands_for_``. A copy is not tested.
-        """
-        return self._table().sort_values("importance", ascending=False, kind="stable")
-
-    def _table(self) -> pd.DataFrame:
-        verdicts, sources = self.verdicts_, self._result.probes.sources
-        scores = self._result.probe_scores
-        importances = np.r_[self.feature_importances_, self.probe_importances_]
-        evidence, names = np.r_[self.evidence_, scores.z], self.fold_importances_.columns
-        # A probe's verdict is known beforehand: a copy says only what its source says.
-        repeated = [None if s is None or verdicts[s] not in USEFUL else s for s in sources]
-        echoed = [s if s is None else names[s] for s in self._judgement().probe_echoes or repeated]
-        sets = self.stands_for_
-        columns = {
-            "kind": ["feature"] * self.n_features_in_
-            + ["noise" if source is None else "copy" for source in sources],
-            "importance": importances,
-            "importance_std": self.fold_importances_.std().to_numpy(),
-            "rank": self._ranks(importances),
-            "evidence": evidence,
-            "pvalue": np.r_[self.pvalues_, scores.pvalues],
-            "qvalue": np.r_[self.qvalues_, np.full(len(sources), np.nan)],
-            "loss_increase": np.r_[self.loss_increase_, scores.loss_increase],
-            "verdict": [
-                *verdicts,
-                *(NO_EVIDENCE if name is None else REDUNDANT for name in echoed),
-            ],
-            "echoes": np.array([*self.echoes_, *echoed], dtype=object),
-            "stands_for": [len(sets.get(name, ())) for name in names],
-        }
-        return pd.DataFrame(columns, index=names.rename("name"))
 
     def explain(self, X: Table) -> "shap.Explanation":
         """Explain ``estimator_``, which has no probes, against ``masker_``.

@@ -1,6 +1,7 @@
-"""Open format 1, which pickled private classes of modules that are gone."""
+"""Open the earlier formats. The first pickled private classes of modules that are gone."""
 
 import sys
+from dataclasses import replace
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import special, stats
 from sklshap._estimators.notices import describe_dependence
 from sklshap._inference.evidence import Evidence, measure_evidence
 from sklshap._inference.held_out import HeldOut
+from sklshap._inference.intervals import margins_of_error
 from sklshap._inference.observations import Observations
 from sklshap._inference.row_structure import RowStructure
 from sklshap._inference.verdicts import INFORMATIVE, Judgement
@@ -65,6 +67,7 @@ def from_format_1(old: Params) -> Params:
         ),
         seen,
         evidence,
+        z * np.nan,
         {(fdr, least): _judgement(each, z) for fdr, each in study.judgements.items()},
     )
     return state | {
@@ -76,6 +79,15 @@ def from_format_1(old: Params) -> Params:
         "loss_increase_": increase.copy(),
         "dependence_": describe_dependence(RowStructure(), 0, [], False, False),
     }
+
+
+def from_format_2(old: Params) -> Params:
+    """Return the state in format 3, with the intervals that its folds allow."""
+    if "_result" not in old:
+        return old
+    by_fold = old["fold_importances_"].to_numpy()[:, : old["n_features_in_"]]
+    margins = margins_of_error(old["_result"].observations, by_fold)
+    return old | {"_result": replace(old["_result"], margins=margins)}
 
 
 def _observations(old: SimpleNamespace) -> Observations:

@@ -9,8 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from sklshap._estimators.base import ProbedBase, publish
+from sklshap._estimators.base import ProbedBase
+from sklshap._estimators.docstrings import publish
 from sklshap._models.fit_params import check_requested, route
+from sklshap._models.responses import in_training_order
 from sklshap._tables import Table
 
 
@@ -28,7 +30,8 @@ class NoiseProbedEstimator(ProbedBase):
     Parameters
     ----------
     estimator : estimator
-        Any unfitted regressor or classifier, Pipelines and searches included.
+        Any unfitted regressor or classifier, Pipelines and searches included. A fitted one in a
+        ``FrozenEstimator`` is judged as it is, without folds or probes.
     %(parameters)s
 
     Attributes
@@ -60,7 +63,7 @@ class NoiseProbedEstimator(ProbedBase):
     )
 
     def _delegate(self, method: str, X: Table, *args: Any, **params: Any) -> Any:
-        X = self._checked(X)
+        X = in_training_order(self.estimator_, self._checked(X))
         check_requested(self.estimator, params, method)
         return getattr(self.estimator_, method)(X, *args, **route(self.estimator, params, method))
 

@@ -8,8 +8,11 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
 
-from sklshap._estimators.base import FDR, MIN_LOSS_INCREASE, ProbedBase, publish
+from sklshap._estimators.base import ProbedBase
+from sklshap._estimators.docstrings import publish
+from sklshap._estimators.results import FDR, MIN_LOSS_INCREASE
 from sklshap._inference.rules import limit_count
+from sklshap._models.frozen import is_frozen
 from sklshap._models.training import Training
 from sklshap._probing.fitting import Fitted
 from sklshap._tables import (
@@ -35,7 +38,8 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     Parameters
     ----------
     estimator : estimator
-        Any unfitted regressor or classifier, Pipelines and searches included.
+        Any unfitted regressor or classifier, Pipelines and searches included. A fitted one in a
+        ``FrozenEstimator`` is judged as it is, without folds or probes.
     rule : {"evidence", "minimal", "probe_rank"}, default="evidence"
         ``"evidence"`` keeps the informative and redundant columns, and ``"minimal"`` the
         informative ones; both add as many more as held-out accuracy needs. ``"probe_rank"``
@@ -122,6 +126,8 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     def _check_rule(self, n_noise: int) -> None:
         if not isinstance(self.rule, str) or self.rule not in RULES:
             raise ValueError(f"rule must be one of {RULES}, got {self.rule!r}.")
+        if self.rule == "probe_rank" and is_frozen(self.estimator):
+            raise ValueError('rule="probe_rank" needs probes, which a frozen model cannot have.')
         if self.rule == "probe_rank" and n_noise == 0:
             raise ValueError('rule="probe_rank" needs n_noise to be at least 1.')
         self._thresholds()

@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.probed import NoiseProbedEstimator
+from sklshap._estimators.results import INTERVALS
 from sklshap._inference.verdicts import INFORMATIVE, USEFUL
 from sklshap._models.cloning import clone_model
 from sklshap._models.fit_params import base_name
@@ -93,6 +94,8 @@ def summarize_fits(estimators: Iterable[Model]) -> pd.DataFrame:
         - ``importance``, ``importance_std``: mean and spread over the fits.
         - ``rank_mean``, ``rank_std``, ``rank_median``, ``rank_min``, ``rank_max``: for a
           probe, these describe its ``probe_rank_``.
+        - ``importance_low``, ``importance_high``, ``rank_low``, ``rank_high``: the means of
+          these ends of the 95% intervals.
         - ``evidence``: its mean.
         - ``informative_frequency``: the share of fits that call it informative.
         - ``selection_frequency``: the share that select it or, where they are not selectors,
@@ -155,6 +158,7 @@ def _summarize(tables: list[pd.DataFrame]) -> pd.DataFrame:
             importance=("importance", "mean"),
             importance_std=("importance", "std"),
             **ranks,
+            **{name: (name, "mean") for name in INTERVALS},
             evidence=("evidence", "mean"),
             informative_frequency=("informative", "mean"),
             selection_frequency=("selected", "mean"),

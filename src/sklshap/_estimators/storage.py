@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from sklshap._estimators.migration import from_format_1
+from sklshap._estimators.migration import from_format_1, from_format_2
 from sklshap._inference.evidence import Evidence
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.observations import Observations
@@ -13,7 +13,7 @@ from sklshap._probing.probe_fit import ProbeScores
 from sklshap._probing.result import FitResult
 from sklshap._types import Params
 
-FORMAT = 2
+FORMAT = 3
 _KINDS: dict[str, type] = {
     "result": FitResult,
     "observations": Observations,
@@ -41,7 +41,9 @@ def restore(state: Params) -> Params:
             f"This estimator was stored in format {found}, and this release of sklshap reads "
             f"formats up to {FORMAT}. Upgrade sklshap."
         )
-    return state | {"_result": _from_plain(state["_result"])} if "_result" in state else state
+    if isinstance(stored := state.get("_result"), dict):
+        state["_result"] = _from_plain(stored if found == FORMAT else stored | {"margins": None})
+    return state if found == FORMAT else from_format_2(state)
 
 
 def _to_plain(value: Any) -> Any:

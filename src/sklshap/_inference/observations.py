@@ -43,6 +43,8 @@ class Observations:
     """Whether a fold was trained on rows that depend on those it holds out."""
     untested: tuple[int, ...] = ()
     """The columns whose values the folds hold out whole, so that no model can learn them."""
+    frozen: bool = False
+    """Whether one given model is judged as it is, rather than refits."""
 
     @property
     def weights(self) -> np.ndarray:

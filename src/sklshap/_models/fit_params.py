@@ -54,7 +54,7 @@ def check_fit_params(params: Params) -> None:
         if role_of(key) is Role.STARTING_MODEL and value is not None:
             raise ValueError(
                 f"{key} continues a model that has seen neither the probes nor the folds. "
-                "Fit from scratch, or explain the fitted model with sklshap.Explainer."
+                "Fit from scratch, or judge the fitted model in a FrozenEstimator."
             )
 
 

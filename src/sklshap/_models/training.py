@@ -77,13 +77,13 @@ def _check_refittable(model: Model) -> Model:
     if not is_model(model) or not (hasattr(type(model), "predict") or hasattr(model, "predict")):
         raise TypeError(
             f"estimator must be a scikit-learn regressor or classifier instance, got {model!r}. "
-            "To explain a model that is already fitted, use sklshap.Explainer."
+            "To explain any fitted model or function, use sklshap.Explainer."
         )
     settings = model.get_params(deep=False)
     if isinstance(model, FrozenEstimator) or str(settings.get("cv")) == "prefit":
         raise TypeError(
-            "A frozen or prefit model ignores fit, so it cannot be refitted with probes. "
-            "To explain it as it is, use sklshap.Explainer."
+            "A frozen or prefit model ignores fit, so it cannot be refitted. To judge a fitted "
+            "model as it is, put the whole of it in one FrozenEstimator."
         )
     if settings.get("refit") is False and "scoring" in settings and "estimator" in settings:
         raise ValueError("A search with refit=False leaves no model to explain.")

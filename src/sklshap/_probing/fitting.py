@@ -11,6 +11,7 @@ from sklshap._explain.background import background_like
 from sklshap._explain.explainer import Explainer
 from sklshap._inference.evidence import measure_evidence
 from sklshap._inference.held_out import HeldOut
+from sklshap._inference.intervals import margins_of_error
 from sklshap._inference.observations import Observations
 from sklshap._models.cloning import draw_seed, fold_model, seed_model
 from sklshap._models.fit_params import route, row_offsets
@@ -64,7 +65,7 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
     n_probes = settings.n_noise + settings.n_copies
     if settings.algorithm == "exact":
         check_enumerable(data.X.shape[1] + n_probes)
-    given = None if settings.background is None else background_like(settings.background, data.X)
+    given = given_background(settings, data.X)
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng(seed)
     split_rows = partial(
@@ -74,7 +75,7 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
     leaky = not is_fold_count(settings.cv) and data.structure.leaks(splits, len(data.y))
     model = seed_model(model, seed)
     fitted = fit_model(share_cores(model, 1), data.X, data.y, route(model, metadata))
-    plan, explainer = _plan(fitted, data, settings, given, rng)
+    plan, explainer = make_plan(fitted, data, settings, given, rng)
     target = find_target(fitted, sample_rows(explainer.background_, 32), data)
     plan = pool_columns(explainer, data, plan, len(target.mixing), settings.explain_size != "auto")
     offsets = row_offsets(metadata, len(data.y))
@@ -108,11 +109,17 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
         probed, (found,), _ = run(refit, plan=wider, splits=explained[-1:], verbose=False)
         scores = score_probes(probed, found, refit.X, probes, importances, observed)
     background = explainer.background_, explainer.background_weights_
-    result = FitResult(seed, *background, algorithm, probes, scores, seen, measure_evidence(seen))
+    evidence, margins = measure_evidence(seen), margins_of_error(seen, by_fold)
+    result = FitResult(seed, *background, algorithm, probes, scores, seen, evidence, margins)
     return Fitted(fitted, result, importances, by_fold)
 
 
-def _plan(
+def given_background(settings: Settings, X: Table) -> tuple[Table, Weights] | None:
+    """Return the user's background, if any, as rows like those of ``X`` and their weights."""
+    return None if settings.background is None else background_like(settings.background, X)
+
+
+def make_plan(
     fitted: Model,
     data: Training,
     settings: Settings,

@@ -28,7 +28,10 @@ def observe(
     offsets: np.ndarray | None,
     leaky: bool,
 ) -> Observations:
-    """Gather what belongs to the explained rows. ``target`` is already cut to them."""
+    """Gather what belongs to the explained rows. ``target`` is already cut to them.
+
+    A frozen model has no ``splits``.
+    """
     rows, n_rows = held_out.rows, X.shape[0]
     X = take_rows(X, rows)
     if held_out.players is not None:  # The columns that are players of their own come first.
@@ -53,10 +56,11 @@ def observe(
         cells=cells,
         categorical=np.pad(categorical_mask(X), (0, cells.shape[1] - X.shape[1])),
         clusters=_clusters(rows, structure, n_rows),
-        reuse=float(np.mean([explained[train].mean() for train, _ in splits])),
+        reuse=float(np.mean([explained[train].mean() for train, _ in splits])) if splits else 0.0,
         ordered=bool(structure.serial_columns) and structure.strata is None,
         leaky=leaky,
-        untested=() if leaky else structure.run_labels,
+        untested=structure.run_labels if splits and not leaky else (),
+        frozen=not splits,
     )
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from sklshap._inference.evidence import Evidence
 from sklshap._inference.observations import Observations
 from sklshap._inference.verdicts import Judgement, judge
@@ -23,6 +25,8 @@ class FitResult:
     probe_scores: ProbeScores
     observations: Observations
     evidence: Evidence
+    margins: np.ndarray
+    """Half the width of the interval of each importance."""
     judgements: dict[tuple[float, float], Judgement] = field(default_factory=dict)
 
     @property

@@ -1,0 +1,51 @@
+"""Find the columns that a fixed model uses to its harm.
+
+The tests of evidence ask whether an effect points the right way. A model that is not refitted can
+have the direction right and the size so wrong that it would be better off without the column.
+"""
+
+import numpy as np
+
+from sklshap._inference.calibration import calibrate
+from sklshap._inference.observations import Observations
+from sklshap._inference.scores import ScoreTest
+
+_CLEAR = 3.0
+
+
+def discount_harm(
+    seen: Observations, z: np.ndarray, increase: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Take the evidence from each harmful column, and give it its own negative loss increase."""
+    gain, eta = _as_it_is(seen)
+    test = ScoreTest(seen, errors := seen.loss.residuals(eta))
+    errors = test.residuals(errors)[None]
+
+    def harms(effects: np.ndarray, without: np.ndarray) -> np.ndarray:
+        # The fall of the loss along an effect is the score at its midpoint.
+        halfway = test.prepare(seen.loss.residuals(without + effects / 2))
+        found = test.z_scores(*test.moments(test.prepare(effects), halfway, errors, True))
+        return found[:, 0] < -_CLEAR
+
+    z, increase = z.copy(), increase.copy()
+    for columns in seen.batches(np.flatnonzero(seen.used)):
+        effects = gain * seen.effects(columns)
+        if not (suspect := harms(effects, eta - effects)).any():
+            continue
+        columns, effects = columns[suspect], effects[suspect]
+        # Where related columns overshoot together, each seems to harm, though it helps on its own.
+        related = (seen.closeness(columns) > 0) | (columns[:, None] == np.arange(seen.n_columns))
+        harmful = harms(effects, eta - gain * seen.total_effect(related))
+        columns, effects = columns[harmful], effects[harmful]
+        z[columns] = np.minimum(z[columns], 0)
+        increase[columns] = [seen.loss.increase(eta, seen.loss.mean(eta - e)) for e in effects]
+    return z, increase
+
+
+def _as_it_is(seen: Observations) -> tuple[float, np.ndarray]:
+    """Return the gain and the prediction of the model itself. Only its level is corrected."""
+    if seen.loss.is_bounded or seen.loss.ignores_shifts:  # Margins and risks may have any scale.
+        return seen.whole
+    signal = seen.total_effect(seen.used)
+    outputs = seen.held_out.outputs @ seen.mixing
+    return 1.0, calibrate(seen.loss, 0 * signal, seen.offsets + signal, outputs - signal).eta

@@ -1,0 +1,43 @@
+"""Models that are judged as they are, without a fit."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from sklshap._libraries import Role, role_of
+from sklshap._models.wrappers import check_takes_tables, model_tags
+from sklshap._types import Model, Params
+
+_ABOUT_ROWS = (Role.OFFSETS, Role.OFFSETS_BY_OUTPUT, Role.QUERY_IDS, Role.QUERY_SIZES)
+
+
+def is_frozen(model: Model) -> bool:
+    """Tell whether a model is to be judged as it is."""
+    return isinstance(model, FrozenEstimator)
+
+
+def check_frozen(model: Model, params: Params) -> None:
+    """Refuse what is no fitted predictor, and arguments that only a fit could use."""
+    if not hasattr(model, "predict"):
+        raise TypeError(f"estimator must be a regressor or classifier, got {model!r}.")
+    check_is_fitted(model.estimator)
+    check_takes_tables(model)
+    if model_tags(model).input_tags.pairwise:
+        raise ValueError("A model on a precomputed kernel or distance has no columns to judge.")
+    idle = [k for k, v in params.items() if v is not None and role_of(k) not in _ABOUT_ROWS]
+    if idle:
+        raise TypeError(f"A frozen model is not fitted again, so it has no use for {idle[0]}.")
+
+
+def check_labels(model: Model, y: np.ndarray) -> None:
+    """Refuse classes that a fitted classifier cannot predict."""
+    known = getattr(model, "classes_", None)
+    if not (is_classifier(model) and isinstance(known, np.ndarray) and y.size == len(y)):
+        return
+    if unknown := set(pd.unique(y.ravel()).tolist()) - set(known.tolist()):
+        raise ValueError(
+            f"y has the classes {sorted(unknown, key=str)[:10]}, which the model does not "
+            f"know. Its own are {known.tolist()[:10]}."
+        )
