@@ -40,8 +40,6 @@ TUNING = {
     "Guns": Source("AER", "Guns", "violent", drop="murder|robbery"),
     "Fatalities": Source("AER", "Fatalities", "beertax", drop="state"),
     "Titanic": Source("carData", "TitanicSurvival", "survived"),
-}
-HELD_BACK = {
     "ames": Source("modeldata", "ames", "Sale_Price"),
     "cells": Source("modeldata", "cells", "class", drop="case"),
     "credit": Source("modeldata", "credit_data", "Status"),
@@ -55,6 +53,34 @@ HELD_BACK = {
     "PSID": Source("AER", "PSID7682", "wage", drop="id"),
     "Cigar": Source("Ecdat", "Cigar", "sales"),
     "diamonds": Source("ggplot2", "diamonds", "price"),
+}
+HELD_BACK = {
+    "stackoverflow": Source("modeldata", "stackoverflow", "Remote", "linear"),
+    "lending": Source("modeldata", "lending_club", "Class"),
+    "biomass": Source("modeldata", "biomass", "HHV", "forest", "sample|dataset"),
+    "penguins": Source("modeldata", "penguins", "sex", "linear"),
+    "alzheimer": Source("modeldata", "ad_data", "Class"),
+    "stroke": Source("modeldata", "ischemic_stroke", "stroke", "forest"),
+    "chemical": Source("modeldata", "chem_proc_yield", "yield"),
+    "taxi": Source("modeldata", "taxi", "tip"),
+    "cars": Source("modeldata", "car_prices", "Price", "linear"),
+    "scat": Source("modeldata", "scat", "Species", "forest"),
+    "Wage": Source("ISLR", "Wage", "logwage", drop="wage"),
+    "Carseats": Source("ISLR", "Carseats", "Sales", "forest"),
+    "CPS1988": Source("AER", "CPS1988", "wage"),
+    "NMES1988": Source("AER", "NMES1988", "visits", "linear"),
+    "CASchools": Source("AER", "CASchools", "math", "linear", "district|school|read"),
+    "SwissLabor": Source("AER", "SwissLabor", "participation", "forest"),
+    "HousePrices": Source("AER", "HousePrices", "price"),
+    "insurance": Source("AER", "HealthInsurance", "insurance"),
+    "flchain": Source("survival", "flchain", "death", drop="futime|chapter"),
+    "rotterdam": Source("survival", "rotterdam", "recur", "forest", "pid|.time|death"),
+    "quakes": Source("datasets", "quakes", "depth"),
+    "Computers": Source("Ecdat", "Computers", "price"),
+    "Males": Source("Ecdat", "Males", "wage", drop="nr"),
+    "Crime": Source("Ecdat", "Crime", "crmrte", "forest"),
+    "email": Source("openintro", "email", "spam", drop="time"),
+    "Chile": Source("carData", "Chile", "vote", "linear"),
 }
 TABLES = TUNING | HELD_BACK
 

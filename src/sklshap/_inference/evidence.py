@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
+from sklshap._inference.harm import discount_harm
 from sklshap._inference.observations import Observations
 from sklshap._inference.scores import ScoreTest, cross_fit_inflation
 from sklshap._inference.shapes import line_and_parabola, main_effect
@@ -64,6 +65,8 @@ def measure_evidence(seen: Observations) -> Evidence:
     z = _retest(seen, shapes, clear, closeness, stands_for)
     later = _strongest(z * (stands_for < 0))
     stands_for = join_twins(seen, stands_for, later, seen.closeness(later))
+    if seen.frozen:
+        z, increase = discount_harm(seen, z, increase)
     return _conclude(seen, z, increase, stands_for)
 
 
