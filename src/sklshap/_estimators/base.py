@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from sklshap._estimators.held_out import held_out_explanation
 from sklshap._estimators.notices import DependenceWarning, deserves_warning
 from sklshap._estimators.results import FitResults
 from sklshap._estimators.storage import restore, store
@@ -28,7 +29,7 @@ from sklshap._models.wrappers import Wrapper, input_tags, model_tags
 from sklshap._probing.fitting import Settings, fit_and_probe
 from sklshap._probing.frozen import judge_frozen
 from sklshap._tables import Table, align_columns, as_table, column_names
-from sklshap._types import CrossValidator, Model, Params, Seed
+from sklshap._types import Columns, CrossValidator, Model, Params, Seed
 
 if TYPE_CHECKING:
     import shap
@@ -55,6 +56,7 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         random_state: Seed = None,
         verbose: bool = False,
         background: Table = None,
+        feature_groups: Columns = None,
     ) -> None:
         self.estimator = estimator
         self.n_noise = n_noise
@@ -68,6 +70,7 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
         self.background = background
+        self.feature_groups = feature_groups
 
     def fit(
         self,
@@ -182,9 +185,32 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         """
         X = self._checked(X)
         explainer = Explainer(
-            self.estimator_, self.masker_, self.algorithm, self.n_jobs, self.seed_
+            self.estimator_,
+            self.masker_,
+            self.algorithm,
+            self.n_jobs,
+            self.seed_,
+            feature_groups=self.players_,
         )
         return explainer(X)
+
+    def explain_held_out(self, X: Table) -> "shap.Explanation":
+        """Return the out-of-fold SHAP values that the importances are the mean size of.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The table that was given to ``fit``. It supplies the cells that plots show.
+
+        Returns
+        -------
+        shap.Explanation
+            One entry for each row that was held out and explained, in the order of ``X``: their
+            positions are ``np.unique(held_out_.rows)``. Each has the base value of its own fold.
+            A row that several folds held out has their mean.
+        """
+        X = self._checked(X)
+        return held_out_explanation(self._result, X, self.estimator_)
 
     def _checked(self, X: Table) -> Table:
         """Return ``X`` as a table, if it has the columns of the training data."""

@@ -24,7 +24,10 @@ n_noise : int, default=3
         Show a progress bar.
     background : table, shap.maskers.Independent or result of shap.kmeans, default=None
         What to explain against, in the folds too. All of it is used, whatever
-        ``background_size`` says. None picks training rows."""
+        ``background_size`` says. None picks training rows.
+    feature_groups : dict or list of lists, default=None
+        Columns to explain, judge and select as one, as in `Explainer`. In each array with an entry
+        for every column, a group's columns all hold its figure."""
 
 SHARED_ATTRIBUTES = """\
 estimator_ : estimator
@@ -65,6 +68,9 @@ estimator_ : estimator
     held_out_ : HeldOut
         The out-of-fold SHAP ``values``, with their ``rows``, ``fold``, ``base``, ``outputs``
         and ``weights``.
+    players_ : Players
+        The ``names`` of the groups and lone columns, and each column's place among them,
+        ``of_column``.
     seed_ : int
         The seed that was drawn from ``random_state``.
     n_features_in_ : int

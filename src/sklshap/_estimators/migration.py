@@ -17,6 +17,7 @@ from sklshap._inference.verdicts import INFORMATIVE, Judgement
 from sklshap._probing.columns import NoiseScale, Probes
 from sklshap._probing.probe_fit import ProbeScores
 from sklshap._probing.result import FitResult
+from sklshap._tables import Players, find_players
 from sklshap._types import SQUARED, Objective, Params
 
 _FORMAT_1_CLASSES = {
@@ -68,6 +69,7 @@ def from_format_1(old: Params) -> Params:
         seen,
         evidence,
         z * np.nan,
+        find_players(None, study.background),
         {(fdr, least): _judgement(each, z) for fdr, each in study.judgements.items()},
     )
     return state | {
@@ -83,11 +85,13 @@ def from_format_1(old: Params) -> Params:
 
 def from_format_2(old: Params) -> Params:
     """Return the state in format 3, with the intervals that its folds allow."""
+    old = old | {"feature_groups": None}
     if "_result" not in old:
         return old
-    by_fold = old["fold_importances_"].to_numpy()[:, : old["n_features_in_"]]
-    margins = margins_of_error(old["_result"].observations, by_fold)
-    return old | {"_result": replace(old["_result"], margins=margins)}
+    by_fold = old["fold_importances_"].iloc[:, : old["n_features_in_"]]
+    groups = Players(np.arange(by_fold.shape[1]), by_fold.columns.tolist())
+    margins = margins_of_error(old["_result"].observations, by_fold.to_numpy())
+    return old | {"_result": replace(old["_result"], margins=margins, groups=groups)}
 
 
 def _observations(old: SimpleNamespace) -> Observations:

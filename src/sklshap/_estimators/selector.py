@@ -1,6 +1,7 @@
 """The feature selector."""
 
 import warnings
+from collections.abc import Iterable
 from numbers import Integral, Real
 
 import numpy as np
@@ -10,15 +11,18 @@ from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.docstrings import publish
+from sklshap._estimators.limits import limit_count
 from sklshap._estimators.results import FDR, MIN_LOSS_INCREASE
-from sklshap._inference.rules import limit_count
 from sklshap._models.frozen import is_frozen
 from sklshap._models.training import Training
 from sklshap._probing.fitting import Fitted
 from sklshap._tables import (
     ColumnFinder,
+    Players,
     Table,
     convert_like,
+    feature_names,
+    find_players,
     is_frame,
     rows_with_gaps,
     take_columns,
@@ -56,7 +60,8 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         A column with evidence is negligible if its ``loss_increase_`` is under this. With 0,
         none is.
     always_keep : list of names or positions, default=None
-        Columns to select whatever their verdict. They count towards both limits.
+        Columns or groups to select whatever their verdict. They count towards both limits, which
+        are in columns: a group that would exceed ``max_features`` is passed over.
 
     Attributes
     ----------
@@ -96,6 +101,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         background: Table = None,
         min_loss_increase: float = MIN_LOSS_INCREASE,
         always_keep: Columns = None,
+        feature_groups: Columns = None,
     ) -> None:
         super().__init__(
             estimator,
@@ -110,6 +116,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
             random_state=random_state,
             verbose=verbose,
             background=background,
+            feature_groups=feature_groups,
         )
         self.rule = rule
         self.fdr = fdr
@@ -121,7 +128,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     def _check_parameters(self, X: Table) -> None:
         super()._check_parameters(X)
         self._check_rule(self.n_noise)
-        self._forced(X)
+        self._forced(X, find_players(self.feature_groups, X))
 
     def _check_rule(self, n_noise: int) -> None:
         if not isinstance(self.rule, str) or self.rule not in RULES:
@@ -146,14 +153,22 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
             raise ValueError(f"min_loss_increase must be at least 0, got {self.min_loss_increase}.")
         return self.fdr, self.min_loss_increase
 
-    def _forced(self, X: Table) -> np.ndarray:
-        """Return the mask of ``always_keep``, which must name columns of ``X``."""
-        forced = np.zeros(X.shape[1], dtype=bool)
-        if self.always_keep is not None:
-            forced[ColumnFinder(X).many(self.always_keep)] = True
-        if self.max_features is not None and forced.sum() > self.max_features:
+    def _forced(self, X: Table, players: Players) -> np.ndarray:
+        """Flag the players that ``always_keep`` names, itself or by one of their columns."""
+        forced, keys = np.zeros(len(players), dtype=bool), self.always_keep
+        if keys is not None:
+            names = feature_names(X)
+            leader = {
+                name: names[j] for name, j in zip(players.names, players.first_columns, strict=True)
+            }
+            keys = [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else keys
+            columns = ColumnFinder(X).many(
+                [leader.get(k, k) if isinstance(k, str) else k for k in keys]
+            )
+            forced[players.of_column[columns]] = True
+        if self.max_features is not None and (count := players.sizes @ forced) > self.max_features:
             raise ValueError(
-                f"always_keep names {forced.sum()} columns, but max_features={self.max_features}."
+                f"always_keep names {count} columns, but max_features={self.max_features}."
             )
         return forced
 
@@ -169,23 +184,25 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         n_noise = len(self._result.probes.noise)
         self._check_rule(n_noise)
         if self.rule == "probe_rank":
-            return self.feature_importances_ > self.probe_importances_.iloc[:n_noise].max()
+            strongest = self.probe_importances_.iloc[:n_noise].max()
+            return self._by_player(self.feature_importances_) > strongest
         return judgement.minimal if self.rule == "minimal" else judgement.guarded
 
     def _get_support_mask(self) -> np.ndarray:
-        kept, forced = self._kept_by_rule(), self._forced(self.background_)
+        kept, players = self._kept_by_rule(), self.players_
         return limit_count(
             kept,
-            forced,
+            self._forced(self.background_, players),
             self._judgement().priority,
-            self.evidence_,
-            self.min_features,
-            self.max_features,
-        )
+            self._by_player(self.evidence_),
+            players.sizes,
+            (self.min_features, self.max_features),
+        )[players.of_column]
 
     def _warn(self, n_rows: int) -> None:
         super()._warn(n_rows)
-        n_kept = (self._kept_by_rule() | self._forced(self.background_)).sum()
+        kept = self._kept_by_rule() | self._forced(self.background_, self.players_)
+        n_kept = self.players_.sizes @ kept
         if n_kept < (n_selected := self.get_support().sum()):
             warnings.warn(
                 f"rule={self.rule!r} keeps {n_kept} columns. The {n_selected - n_kept} with the "
@@ -196,7 +213,7 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     def _table(self) -> pd.DataFrame:
         table = super()._table()
         selected = np.zeros(len(table), dtype=bool)
-        selected[self.get_support(indices=True)] = True
+        selected[self.players_.of_column[self.get_support()]] = True
         return table.assign(selected=selected)
 
     def transform(self, X: Table) -> Table:

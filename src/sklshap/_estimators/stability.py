@@ -18,7 +18,7 @@ from sklshap._inference.verdicts import INFORMATIVE, USEFUL
 from sklshap._models.cloning import clone_model
 from sklshap._models.fit_params import base_name
 from sklshap._models.wrappers import all_parts, inner_model, is_model
-from sklshap._tables import Table
+from sklshap._tables import Table, feature_names
 from sklshap._types import Model, Params
 
 
@@ -128,7 +128,9 @@ def _table_of(fitted: Model) -> pd.DataFrame:
             named = hasattr(step, "get_feature_names_out")
             names = step.get_feature_names_out(names) if named else None
         if names is not None:
-            table = table.rename(index=dict(zip(table.index, names, strict=False)))
+            players = estimator.players_
+            renamed = players.renamed(feature_names(estimator.background_), names).names
+            table = table.rename(index=dict(zip(players.names, renamed, strict=True)))
     if "selected" not in table:
         table["selected"] = table["verdict"].isin(USEFUL)
     return table.assign(informative=table["verdict"] == INFORMATIVE)

@@ -11,6 +11,7 @@ from sklshap._inference.verdicts import Judgement
 from sklshap._probing.columns import NoiseScale, Probes
 from sklshap._probing.probe_fit import ProbeScores
 from sklshap._probing.result import FitResult
+from sklshap._tables import Players
 from sklshap._types import Params
 
 FORMAT = 3
@@ -22,6 +23,7 @@ _KINDS: dict[str, type] = {
     "noise scale": NoiseScale,
     "probe scores": ProbeScores,
     "evidence": Evidence,
+    "players": Players,
     "judgement": Judgement,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
@@ -42,7 +44,9 @@ def restore(state: Params) -> Params:
             f"formats up to {FORMAT}. Upgrade sklshap."
         )
     if isinstance(stored := state.get("_result"), dict):
-        state["_result"] = _from_plain(stored if found == FORMAT else stored | {"margins": None})
+        state["_result"] = _from_plain(
+            stored if found == FORMAT else stored | dict.fromkeys(("margins", "groups"))
+        )
     return state if found == FORMAT else from_format_2(state)
 
 

@@ -27,8 +27,8 @@ from sklshap._probing.observing import observe
 from sklshap._probing.pooling import pool_columns
 from sklshap._probing.probe_fit import ProbeScores, score_probes, with_probe_columns
 from sklshap._probing.result import FitResult
-from sklshap._tables import Table
-from sklshap._types import CrossValidator, Model, Params, Seed, Weights
+from sklshap._tables import Players, Table, find_players
+from sklshap._types import Columns, CrossValidator, Model, Params, Seed, Weights
 
 # The probes are fitted on the last fold or, where the folds are many and tiny, on one of five.
 _FEWEST_PROBED_ROWS, _USUAL_FOLDS = 20, 5
@@ -49,6 +49,7 @@ class Settings:
     random_state: Seed
     verbose: bool
     background: Table
+    feature_groups: Columns
 
 
 class Fitted(NamedTuple):
@@ -63,8 +64,9 @@ class Fitted(NamedTuple):
 def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Settings) -> Fitted:
     """Fit on all rows, on each fold and once with the probes, and weigh the evidence."""
     n_probes = settings.n_noise + settings.n_copies
+    groups = find_players(settings.feature_groups, data.X)
     if settings.algorithm == "exact":
-        check_enumerable(data.X.shape[1] + n_probes)
+        check_enumerable(len(groups) + n_probes)
     given = given_background(settings, data.X)
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng(seed)
@@ -85,18 +87,20 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
     explained = limit(splits, plan.explain_size)
     run = partial(cross_fit, weights=data.weights, rng=rng, n_jobs=settings.n_jobs)
 
-    def observed(held_out: HeldOut, X: Table) -> Observations:
+    def observed(held_out: HeldOut, X: Table, groups: Players | None = None) -> Observations:
         own = on_rows(target, fitted, data, held_out.rows, held_out.outputs)
-        return observe(held_out, X, own, data.structure, splits, offsets, leaky)
+        return observe(held_out, X, own, data.structure, splits, offsets, leaky, groups)
 
     held_out, by_fold, algorithm = run(refit, plan=plan, splits=explained, verbose=settings.verbose)
-    seen = observed(held_out, data.X)
+    seen = observed(held_out, data.X, plan.groups)
     importances = np.average(by_fold, axis=0, weights=np.bincount(held_out.fold, held_out.weights))
 
-    sources = np.resize(np.argsort(-importances, kind="stable"), settings.n_copies).tolist()
+    sources = groups.first_columns[
+        np.resize(np.argsort(-importances, kind="stable"), settings.n_copies)
+    ]
     probes = Probes(
         n_real=data.X.shape[1],
-        sources=(None,) * settings.n_noise + tuple(sources),
+        sources=(None,) * settings.n_noise + tuple(sources.tolist()),
         correlation=settings.copy_correlation,
         scale=noise_scale(data.X, model),
         seed=draw_seed(rng),
@@ -107,10 +111,12 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
             explained = limit(split_rows(_USUAL_FOLDS)[:1], plan.explain_size)
         refit, wider = with_probe_columns(refit, plan, probes, settings.algorithm == "auto")
         probed, (found,), _ = run(refit, plan=wider, splits=explained[-1:], verbose=False)
-        scores = score_probes(probed, found, refit.X, probes, importances, observed)
+        scores = score_probes(probed, found, refit.X, probes, importances, groups, observed)
     background = explainer.background_, explainer.background_weights_
     evidence, margins = measure_evidence(seen), margins_of_error(seen, by_fold)
-    result = FitResult(seed, *background, algorithm, probes, scores, seen, evidence, margins)
+    result = FitResult(
+        seed, *background, algorithm, probes, scores, seen, evidence, margins, groups
+    )
     return Fitted(fitted, result, importances, by_fold)
 
 
@@ -135,6 +141,7 @@ def make_plan(
         algorithm=settings.algorithm,
         background_size=settings.background_size if given is None else "auto",
         explain_size=settings.explain_size,
+        feature_groups=settings.feature_groups,
     )
     if given is None:
         return plan, explainer
@@ -144,4 +151,13 @@ def make_plan(
         affordable = plan.explain_size * plan.background_size // rows.shape[0]
         plan = plan._replace(explain_size=min(plan.explain_size, max(affordable, 200)))
     plan = plan._replace(background=rows, background_weights=shares)
-    return plan, Explainer(fitted, rows, plan.algorithm, None, rng, 1, background_weights=shares)
+    return plan, Explainer(
+        fitted,
+        rows,
+        plan.algorithm,
+        None,
+        rng,
+        1,
+        feature_groups=plan.groups,
+        background_weights=shares,
+    )

@@ -20,15 +20,16 @@ from sklshap._probing.observing import observe
 from sklshap._probing.pooling import pool_columns
 from sklshap._probing.probe_fit import ProbeScores
 from sklshap._probing.result import FitResult
-from sklshap._tables import align_columns, column_names, take_rows
+from sklshap._tables import align_columns, column_names, find_players, take_rows
 from sklshap._types import Model, Params
 
 
 def judge_frozen(model: Model, data: Training, metadata: Params, settings: Settings) -> Fitted:
     """Weigh the evidence for a fitted model, to which all the rows are new."""
     check_labels(model, data.y)
+    groups = find_players(settings.feature_groups, data.X)
     if settings.algorithm == "exact":
-        check_enumerable(data.X.shape[1])
+        check_enumerable(len(groups))
     seed = draw_seed(settings.random_state)
     rng = np.random.default_rng(seed)
     plan, explainer = make_plan(model, data, settings, given_background(settings, data.X), rng)
@@ -50,7 +51,7 @@ def judge_frozen(model: Model, data: Training, metadata: Params, settings: Setti
     )
     target = on_rows(target, model, data, rows, outputs)
     offsets = row_offsets(metadata, n_rows)
-    seen = observe(held_out, data.X, target, data.structure, [], offsets, False)
+    seen = observe(held_out, data.X, target, data.structure, [], offsets, False, plan.groups)
     result = FitResult(
         seed,
         align_columns(explainer.background_, column_names(data.X), X.shape[1]),
@@ -61,5 +62,6 @@ def judge_frozen(model: Model, data: Training, metadata: Params, settings: Setti
         seen,
         measure_evidence(seen),
         margins_of_error(seen, importances[None]),
+        groups,
     )
     return Fitted(model, result, importances, importances[None])

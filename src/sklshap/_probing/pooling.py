@@ -21,7 +21,8 @@ def pool_columns(
 
     The others are pooled in tiers that double in size, so that the guard can still weigh them.
     """
-    (n_rows, n_columns), cells = data.X.shape, _POOLED_VALUES // n_outputs
+    n_rows, cells = data.X.shape[0], _POOLED_VALUES // n_outputs
+    n_columns = data.X.shape[1] if plan.groups is None else len(plan.groups)
     size = min(plan.explain_size, n_rows)
     if size * n_columns * n_outputs <= MAX_VALUES or n_columns <= 2 * _FEWEST_SINGLE:
         return plan

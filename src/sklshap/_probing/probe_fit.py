@@ -12,7 +12,7 @@ from sklshap._models.refits import Refit
 from sklshap._probing.budget import MAX_ENUMERATED, Plan
 from sklshap._probing.columns import Probes
 from sklshap._probing.wrapping import probed_model, probed_params, probed_table
-from sklshap._tables import Table, column_names, take_columns
+from sklshap._tables import Players, Table, column_names, take_columns
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,10 @@ def with_probe_columns(
     if plan.players is not None:
         added = plan.players.max() + 1 + np.arange(len(probes.sources))
         plan = plan._replace(players=np.r_[plan.players, added])
-    if is_automatic and plan.algorithm == "exact" and probes.width > MAX_ENUMERATED:
+    if plan.groups is not None:
+        plan = plan._replace(groups=plan.groups.extended(probes.names))
+    n_players = probes.width if plan.groups is None else len(plan.groups)
+    if is_automatic and plan.algorithm == "exact" and n_players > MAX_ENUMERATED:
         plan = plan._replace(algorithm="sampling")
     names, note = column_names(X), ", with probe columns appended"
     model, params = probed_model(model, probes, names), probed_params(model, params, probes, names)
@@ -50,16 +53,17 @@ def score_probes(
     X: Table,
     probes: Probes,
     importances: np.ndarray,
+    groups: Players,
     observe: Callable[[HeldOut, Table], Observations],
 ) -> ProbeScores:
     """Test the noise, and put the probes' ``found`` importances on the scale of the folds'."""
-    real = found[: probes.n_real].copy()
+    real, player_of = found[: len(groups)].copy(), groups.extended(probes.names).of_column
     for position, source in probes.copies.items():
-        real[source] += found[position]
+        real[player_of[source]] += found[player_of[position]]
     tests = np.full((3, len(probes.sources)), np.nan)
     if probes.noise:
         # All other columns act as one, which stays in the prediction if it helps.
-        noise = held_out.values[:, held_out.player_of(np.array(probes.noise))]
+        noise = held_out.values[:, held_out.player_of(player_of[probes.noise])]
         others = held_out.values.sum(axis=1, keepdims=True) - noise.sum(axis=1, keepdims=True)
         joined = replace(held_out, values=np.concatenate([noise, others], axis=1), players=None)
         seen = observe(joined, take_columns(X, probes.noise))
@@ -67,7 +71,7 @@ def score_probes(
         tests[:, : noise.shape[1]] = np.array(
             [evidence.z, evidence.pvalues, evidence.loss_increase]
         )[:, :-1]
-    return ProbeScores(_equate(found[probes.n_real :], real, importances), *tests)
+    return ProbeScores(_equate(found[len(groups) :], real, importances), *tests)
 
 
 def _equate(values: np.ndarray, own: np.ndarray, wanted: np.ndarray) -> np.ndarray:

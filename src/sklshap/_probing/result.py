@@ -9,7 +9,7 @@ from sklshap._inference.observations import Observations
 from sklshap._inference.verdicts import Judgement, judge
 from sklshap._probing.columns import Probes
 from sklshap._probing.probe_fit import ProbeScores
-from sklshap._tables import Table
+from sklshap._tables import Players, Table
 from sklshap._types import Weights
 
 
@@ -27,10 +27,12 @@ class FitResult:
     evidence: Evidence
     margins: np.ndarray
     """Half the width of the interval of each importance."""
+    groups: Players
+    """A player for each group or lone column. All else here has an entry for each player."""
     judgements: dict[tuple[float, float], Judgement] = field(default_factory=dict)
 
     @property
-    def column_evidence(self) -> Evidence:
+    def player_evidence(self) -> Evidence:
         return self.evidence.by_column(self.observations.players)
 
     def judgement(self, fdr: float, min_increase: float) -> Judgement:
