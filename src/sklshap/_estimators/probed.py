@@ -63,7 +63,8 @@ class NoiseProbedEstimator(ProbedBase):
     )
 
     def _delegate(self, method: str, X: Table, *args: Any, **params: Any) -> Any:
-        X = in_training_order(self.estimator_, self._checked(X))
+        X = self._checked(X)
+        X = in_training_order(self.estimator_, X)  # A frozen model may have another.
         check_requested(self.estimator, params, method)
         return getattr(self.estimator_, method)(X, *args, **route(self.estimator, params, method))
 
