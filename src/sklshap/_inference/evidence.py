@@ -61,8 +61,16 @@ def measure_evidence(seen: Observations) -> Evidence:
     # Correlated useless columns get opposite weights, and then each helps to undo the other.
     confirmed = _survives_neighbours(seen, test, errors, clear, closeness)
     clear, closeness = clear[confirmed], closeness[confirmed]
-    stands_for = join_twins(seen, np.full(len(z), -1), clear, closeness)
-    z = _retest(seen, shapes, clear, closeness, stands_for)
+    while True:
+        stands_for = join_twins(seen, np.full(len(z), -1), clear, closeness)
+        z = _retest(seen, shapes, clear, closeness, stands_for)
+        # Columns that carry one signal hide each other, and would all fail. So those that fail
+        # leave the prediction together, and are tested without it.
+        leaders = stands_for[clear]
+        is_related = ((closeness[:, clear] > 0) & (leaders[:, None] != leaders)).any(axis=1)
+        if not (hidden := is_related & (z[leaders] <= _CLEAR)).any():
+            break
+        clear, closeness = clear[~hidden], closeness[~hidden]
     later = _strongest(z * (stands_for < 0))
     stands_for = join_twins(seen, stands_for, later, seen.closeness(later))
     if seen.frozen:
