@@ -48,9 +48,40 @@ class TreeEngine:
         size of the input alone, so the result does not depend on ``n_jobs``.
         """
         game = TreeGame(self.ensemble, self.binning, owners)
-        values = np.zeros((X.shape[0], n_players, self.ensemble.n_outputs))
+        return self._play(game, X, background, shares, n_players, n_jobs)
+
+    def interact(
+        self,
+        X: Table,
+        background: Table,
+        owners: np.ndarray,
+        shares: Weights,
+        pairs: np.ndarray,
+        n_jobs: int | None,
+    ) -> np.ndarray:
+        """Return half the interaction index of ``(2, count)`` pairs: ``(rows, count, outputs)``.
+
+        A player paired with itself gets zero.
+        """
+        game = TreeGame(self.ensemble, self.binning, owners, pairs)
+        return self._play(game, X, background, shares, pairs.shape[1], n_jobs)[0]
+
+    def linked(self, owners: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """Return the positions of the pairs that share a path. No others can interact."""
+        return TreeGame(self.ensemble, self.binning, owners, pairs).results
+
+    def _play(
+        self,
+        game: TreeGame,
+        X: Table,
+        background: Table,
+        shares: Weights,
+        n_results: int,
+        n_jobs: int | None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        values = np.zeros((X.shape[0], n_results, self.ensemble.n_outputs))
         bases = np.zeros((len(self._roots), self.ensemble.value.shape[1]))
-        blocks = self._row_blocks(X.shape[0], game.n_slots)
+        blocks = self._row_blocks(X.shape[0], game.row_cells)
         groups = self._tree_groups(X.shape[0] + background.shape[0], len(blocks))
         parts = [values, *(np.zeros_like(values) for _ in groups[1:])]
         abandoned = Event()
@@ -84,8 +115,8 @@ class TreeEngine:
                 return parts
         return [self.ensemble.encode(stack_rows(X, background))]
 
-    def _row_blocks(self, n_rows: int, n_slots: int) -> list[slice]:
-        width = max(n_slots, len(self.binning.columns), 1)
+    def _row_blocks(self, n_rows: int, row_cells: int) -> list[slice]:
+        width = max(row_cells, len(self.binning.columns), 1)
         count = -(-n_rows // int(np.clip(_BLOCK_CELLS // width, 512, _BLOCK_ROWS)))
         count += count % 2 if count > 1 else 0  # An even count keeps two threads busy to the end.
         edges = np.linspace(0, n_rows, count + 1).astype(int).tolist()

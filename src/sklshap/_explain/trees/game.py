@@ -7,7 +7,7 @@ import numpy as np
 from sklshap._explain.trees.binning import Binning
 from sklshap._explain.trees.kernels import layout, rowwise, walk
 from sklshap._explain.trees.kernels.lanes import LANES
-from sklshap._explain.trees.kernels.layout import Rows, Totals
+from sklshap._explain.trees.kernels.layout import PairScratch, Rows, Totals
 from sklshap._explain.trees.kernels.totals import copy_out
 from sklshap._libraries.ensemble import Ensemble
 
@@ -17,9 +17,18 @@ _NODE_ROWS_PER_CALL = 2 * 10**8
 
 
 class TreeGame:
-    """An ensemble whose columns have been assigned to players."""
+    """An ensemble whose columns have been assigned to players.
 
-    def __init__(self, ensemble: Ensemble, binning: Binning, owners: np.ndarray) -> None:
+    Its results are the values of players 0, 1, ..., or else of ``pairs``, shaped ``(2, count)``.
+    """
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        binning: Binning,
+        owners: np.ndarray,
+        pairs: np.ndarray | None = None,
+    ) -> None:
         nodes, width = binning.nodes, ensemble.value.shape[1]
         owner = owners[binning.columns]
         uses = np.bincount(owner, weights=binning.uses)
@@ -30,20 +39,57 @@ class TreeGame:
         self._roots, self._sizes = ensemble.roots.astype(np.int64), ensemble.sizes
 
         used = by_use[: np.count_nonzero(uses)]
+        self._n_players = len(used)
+        self._pairs: tuple[np.ndarray, np.ndarray] | None = None
+        if pairs is None:
+            self._measure(None, 0)
+            self.results, ranks = used, np.arange(len(used))
+            """The positions of the results that the trees can make other than zero."""
+        else:
+            self.results, ranks = self._rank_pairs(used, pairs)
+        self._n_ranks = int(ranks.max(initial=-1)) + 1
+
         n_groups = ensemble.n_outputs // width
-        per_group = -(-len(used) * width // LANES) * LANES
+        per_group = -(-self._n_ranks * width // LANES) * LANES
         self.n_slots = n_groups * per_group
+        self.row_cells = max(self.n_slots, self._n_places(int(self._path_players.max())) * width)
+        """The floats that each row of a block takes, in the totals or in a table."""
         n_busy = per_group if per_group <= 2 * _BUSY_SLOTS or width > 2 else _BUSY_SLOTS
         self._is_busy = np.tile(np.arange(per_group) < n_busy, n_groups)
         self._first_slots = ensemble.outputs.astype(np.int64) * per_group
-        group, rank, output = np.indices((n_groups, len(used), width)).reshape(3, -1)
-        self._slots = group * per_group + rank * width + output
-        self._targets = used[rank] * ensemble.n_outputs + group * width + output
+        group, result, output = np.indices((n_groups, len(ranks), width)).reshape(3, -1)
+        self._slots = group * per_group + ranks[result] * width + output
+        self._targets = self.results[result] * ensemble.n_outputs + group * width + output
 
-        self._n_players = len(used)
+    def _measure(self, member: np.ndarray | None, n_members: int) -> np.ndarray:
         shapes = np.zeros((len(self._roots), 2), dtype=np.int64)
-        walk.measure_trees(self._nodes, self._roots, *self._stacks(self._sizes.max()), shapes)
+        meetings = np.zeros((n_members, n_members), dtype=np.int32)
+        stacks = self._stacks(self._sizes.max())
+        walk.measure_trees(self._nodes, self._roots, *stacks, shapes, member, meetings)
         self._depths, self._path_players = shapes.T
+        return meetings
+
+    def _rank_pairs(self, used: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Find the pairs that share a path, and number them from the commonest."""
+        is_member = np.isin(used, pairs)
+        lines = np.zeros(max(pairs.max(initial=0), used.max(initial=0)) + 1, dtype=np.int64)
+        lines[used[is_member]] = np.arange(is_member.sum()) + 1  # Line 0 is for all others.
+        meetings = self._measure(lines[used], is_member.sum() + 1)
+        first, second = lines[pairs]
+        is_wanted = np.zeros(meetings.shape, dtype=bool)
+        is_wanted[first, second] = is_wanted[second, first] = True
+        meetings = np.triu((meetings + meetings.T) * is_wanted, 1)
+        meetings[0] = 0
+        low, high = np.nonzero(meetings)
+        rank = np.full(meetings.shape, -1, dtype=np.int32)
+        rank[low, high] = rank[high, low] = np.argsort(-meetings[low, high], stable=True).argsort()
+        self._pairs, ranks = (lines[used], rank), rank[first, second].astype(np.int64)
+        return np.flatnonzero(ranks >= 0), ranks[ranks >= 0]
+
+    def _n_places(self, path_players: int) -> int:
+        """Return the most places in a unit's table."""
+        count = layout.unit_players(min(path_players, layout.MAX_PLAYERS))
+        return count if self._pairs is None else min(count * (count - 1) // 2, self._n_ranks)
 
     def _stacks(self, depth: int) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros((depth + 3, 4), dtype=np.int64), np.zeros(self._n_players + 1, np.int64)
@@ -59,9 +105,10 @@ class TreeGame:
         by_pairs = 40.0 * rows.n_explained * n_background * np.sqrt(sizes)
         fits = self._path_players[trees] <= layout.MAX_PLAYERS
         fits &= sizes * (200.0 + n_background) < by_pairs
+        pairs = None if self._pairs is None else layout.allocate_pairs(*self._pairs, n_background)
         for steps in (
-            self._by_masks(rows, trees[fits], totals, means),
-            self._by_pairs(rows, trees[~fits], totals, means),
+            self._by_masks(rows, trees[fits], totals, means, pairs),
+            self._by_pairs(rows, trees[~fits], totals, means, pairs),
         ):
             for _ in steps:
                 if abandoned():
@@ -70,15 +117,19 @@ class TreeGame:
         return means[trees]
 
     def _by_masks(
-        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
+        self,
+        rows: Rows,
+        trees: np.ndarray,
+        totals: Totals,
+        means: np.ndarray,
+        pairs: PairScratch | None,
     ) -> Iterator[None]:
         if not len(trees):
             return
         n_rows, width = rows.bins.shape[1], means.shape[1]
         n_players = int(self._path_players[trees].max())
-        scratch = layout.allocate(
-            rows.n_explained, n_rows - rows.n_explained, n_players, width, self.n_slots // LANES
-        )
+        counts = rows.n_explained, n_rows - rows.n_explained, n_players, self._n_places(n_players)
+        scratch = layout.allocate(*counts, width, self.n_slots // LANES)
         stack, path = self._stacks(self._depths[trees].max())
         masks = np.empty((len(stack), n_rows), dtype=np.uint16 if n_players < 16 else np.uint64)
         key_bits = int(np.clip(n_rows.bit_length() - 5, 7, layout.MAX_KEY_BITS))
@@ -88,13 +139,18 @@ class TreeGame:
             roots, first_slots = self._roots[batch], self._first_slots[batch]
             walk.explain_trees(
                 self._nodes, roots, first_slots, rows, key_bits, masks, stack, path, totals, bases,
-                *scratch,
+                *scratch, pairs,
             )  # fmt: skip
             means[batch] = bases
             yield
 
     def _by_pairs(
-        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
+        self,
+        rows: Rows,
+        trees: np.ndarray,
+        totals: Totals,
+        means: np.ndarray,
+        pairs: PairScratch | None,
     ) -> Iterator[None]:
         for tree in trees:
             root, first_slot = self._roots[tree], self._first_slots[tree]
@@ -106,6 +162,7 @@ class TreeGame:
             sides, weights = np.zeros_like(path), np.zeros(len(path))
             for row in range(rows.n_explained):
                 rowwise.explain_pairs(
-                    self._nodes, root, first_slot, rows, row, stack, path, sides, weights, totals
-                )
+                    self._nodes, root, first_slot, rows, row, stack, path, sides, weights, totals,
+                    pairs,
+                )  # fmt: skip
                 yield

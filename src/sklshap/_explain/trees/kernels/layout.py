@@ -17,6 +17,10 @@ MAX_UNIT_NODES = 2 * MAX_KEY_BITS + 2
 MAX_QUEUED_UNITS = 128
 MAX_PAIRS = 1024
 
+_HARMONIC = np.r_[0, np.cumsum(1 / np.arange(1, WORD))]
+POTENTIALS = np.vstack([np.cumsum(_HARMONIC) - _HARMONIC, -_HARMONIC, SHAPLEY_WEIGHTS[1:]])
+"""``w(b - 1, t)`` at ``[b, t]``. ``w(s + 1, t) = w(s, t) - w(s, t + 1)`` gives ``b < 2``."""
+
 
 class Nodes(NamedTuple):
     """All nodes, with splits restated on bins. Bin 0 is a missing cell."""
@@ -47,7 +51,7 @@ class Rows(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """Each row's sum for each *slot*, that is, for each player and output.
+    """Each row's sum for each *slot*, that is, for each player, or pair of them, and output.
 
     A row's slot is at ``starts[slot] + row * steps[slot]``. Slots come in chunks of eight.
     The most used ones lie side by side within a row, so that one vector addition serves a
@@ -86,6 +90,23 @@ class UnitScratch(NamedTuple):
     masks: np.ndarray
     pending: np.ndarray
     table: np.ndarray
+
+
+class PairScratch(NamedTuple):
+    """Which pairs of players are wanted, and the memory for their values."""
+
+    member: np.ndarray
+    """Each player's line in ``rank``. The players in no wanted pair share one."""
+    rank: np.ndarray
+    """A pair's number among the slots, or -1."""
+    potentials: np.ndarray
+    ranks: np.ndarray
+    """The pair at each place of a unit's table."""
+    place: np.ndarray
+    """For two of a unit's players, the place of their pair, or -1."""
+    on_path: np.ndarray
+    low_bits: np.ndarray
+    sums: np.ndarray
 
 
 class Queue(NamedTuple):
@@ -132,19 +153,37 @@ def _integers(*shape: int) -> np.ndarray:
     return np.zeros(shape, dtype=np.int64)
 
 
+def unit_players(n_players: int) -> int:
+    """Return the most players in a unit, on paths of up to ``n_players``."""
+    return max(n_players + 1, MAX_KEY_BITS)
+
+
+def allocate_pairs(member: np.ndarray, rank: np.ndarray, n_background: int) -> PairScratch:
+    """Size the scratch memory that pairs need besides, for paths of any length."""
+    return PairScratch(
+        member,
+        rank,
+        potentials=POTENTIALS.ravel(),
+        ranks=_integers(WORD * WORD // 2),
+        place=_integers(WORD, WORD),
+        on_path=_integers(WORD * WORD // 2, 3),
+        low_bits=np.zeros(n_background + WORD, dtype=np.uint16),
+        sums=aligned_zeros(WORD * WORD),
+    )
+
+
 def allocate(
-    n_explained: int, n_background: int, n_players: int, width: int, n_chunks: int
+    n_explained: int, n_background: int, n_players: int, n_places: int, width: int, n_chunks: int
 ) -> tuple[LeafScratch, UnitScratch, Queue, Stage]:
-    """Size the scratch memory for paths of up to ``n_players`` and leaves of ``width``."""
+    """Size the scratch memory for paths of ``n_players``, and tables of ``n_places * width``."""
     n_rows = n_explained + n_background
-    n_places = max(n_players + 1, MAX_KEY_BITS)
     n_slots, span = n_places * width, -(-n_places // LANES) * LANES
     leaf = LeafScratch(
         weights=SHAPLEY_WEIGHTS.ravel(),
         subset_sums=aligned_zeros(2 * LANES << min(n_players, MAX_DENSE_PLAYERS)),
         low_bits=np.zeros(n_explained + WORD, dtype=np.uint16),
         pairs=_integers(MAX_PAIRS + 2 * WORD),
-        gains=aligned_zeros(n_explained * span),
+        gains=aligned_zeros(n_explained * -(-n_players // LANES) * LANES),
         losses=np.zeros(n_explained),
         places=_integers(WORD),
     )

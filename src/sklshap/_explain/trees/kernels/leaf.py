@@ -48,8 +48,8 @@ def add_leaf(
     for k in range(len(background)):
         if background[k] == 0:
             reached += shares[k]
-    if _subsets_are_cheaper(len(explained), len(background), n_players):
-        _sum_subsets(background, shares, n_players, scratch)
+    if subsets_are_cheaper(len(explained), len(background), n_players):
+        sum_subsets(background, shares, n_players, scratch.weights, n_players, scratch)
         _gains_from_subsets(explained, n_players, scratch)
     else:
         _gains_from_pairs(explained, background, shares, n_players, scratch)
@@ -83,7 +83,7 @@ def add_leaf(
 
 
 @helper
-def _subsets_are_cheaper(n_explained: int, n_background: int, n_players: int) -> bool:
+def subsets_are_cheaper(n_explained: int, n_background: int, n_players: int) -> bool:
     """Compare rough cycle counts; about ``0.75 ** n_players`` of all pairs are disjoint."""
     if n_players > MAX_DENSE_PLAYERS:
         return False
@@ -93,18 +93,23 @@ def _subsets_are_cheaper(n_explained: int, n_background: int, n_players: int) ->
 
 
 @helper
-def _sum_subsets(
-    background: np.ndarray, shares: np.ndarray, n_players: int, scratch: LeafScratch
+def sum_subsets(
+    background: np.ndarray,
+    shares: np.ndarray,
+    n_players: int,
+    by_size: np.ndarray,
+    n_sizes: int,
+    scratch: LeafScratch,
 ) -> None:
-    """For each set ``S`` and size ``t``, sum ``w(|B|, t)`` over the background within ``S``."""
+    """For each set ``S`` and size ``t``, sum ``by_size[|B|, t]`` over the background in ``S``."""
     sums = scratch.subset_sums
     size = LANES << n_players
-    for first in range(0, n_players, LANES):
+    for first in range(0, n_sizes, LANES):
         origin = (first // LANES) * size
         for at in range(origin, origin + size, LANES):
             store(sums, at, spread(0, 0.0))
         for k in range(len(background)):
-            weights = load(scratch.weights, count_bits(background[k]) * WORD + first)
+            weights = load(by_size, count_bits(background[k]) * WORD + first)
             at = origin + background[k] * LANES
             store(sums, at, add(load(sums, at), multiply(weights, spread(_ALL, shares[k]))))
         for player in range(n_players):
@@ -115,17 +120,23 @@ def _sum_subsets(
 
 
 @helper
+def subset_sum(players: int, size: int, n_players: int, scratch: LeafScratch) -> float:
+    """Look up a result of `sum_subsets`."""
+    at = ((size >> 3 << n_players) + players) * LANES + (size & 7)
+    return scratch.subset_sums[np.uint64(at)]
+
+
+@helper
 def _gains_from_subsets(explained: np.ndarray, n_players: int, scratch: LeafScratch) -> None:
     """A player gains what the allowed background sums to with it, less without it."""
-    sums, stride = scratch.subset_sums, padded(n_players)
+    stride = padded(n_players)
     for i in range(len(explained)):
         allowed = ~explained[i] & ((1 << n_players) - 1)
         size = count_bits(explained[i]) if allowed else 0
-        lane = (size >> 3 << n_players) * LANES + (size & 7)
-        everything = sums[np.uint64(lane + allowed * LANES)]
+        everything = subset_sum(allowed, size, n_players, scratch)
         for first in range(0, stride, LANES):
             for player in range(first, first + LANES):
-                without = sums[np.uint64(lane + (allowed & ~(1 << player)) * LANES)]
+                without = subset_sum(allowed & ~(1 << player), size, n_players, scratch)
                 scratch.gains[np.uint64(i * stride + player)] = everything - without
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sklshap._explain.jit import helper, kernel
-from sklshap._explain.trees.kernels.layout import Nodes, Rows, Totals
+from sklshap._explain.trees.kernels.layout import Nodes, PairScratch, Rows, Totals
 
 _UNDECIDED, _EXPLAINED, _BACKGROUND = 0, 1, 2
 
@@ -32,6 +32,16 @@ def predict(
                 out[row, outputs[tree] + k] += nodes.value[node, k]
 
 
+@helper
+def _add(
+    nodes: Nodes, leaf: int, share: float, first_slot: int, owner: int, row: int, totals: Totals
+) -> None:
+    width = nodes.value.shape[1]
+    for k in range(width):
+        slot = first_slot + owner * width + k
+        totals.sums[totals.starts[slot] + row * totals.steps[slot]] += share * nodes.value[leaf, k]
+
+
 @kernel
 def explain_pairs(
     nodes: Nodes,
@@ -44,13 +54,15 @@ def explain_pairs(
     sides: np.ndarray,
     weights: np.ndarray,
     totals: Totals,
+    pairs: PairScratch | None,
 ) -> None:
     """Add one tree's values for one row, pairing it with each background row in turn.
 
     Where the two part ways on a new player, both branches are followed: one with the
-    player's cell from the explained row, one with the background's.
+    player's cell from the explained row, one with the background's. With ``pairs``, the values
+    are theirs.
     """
-    n_rows, width = rows.bins.shape[1], nodes.value.shape[1]
+    n_rows = rows.bins.shape[1]
     weights[0] = 1.0 / (n_rows - rows.n_explained)
     for donor in range(rows.n_explained, n_rows):
         if len(rows.shares):
@@ -82,11 +94,19 @@ def explain_pairs(
                 stack[height, 3], stack[height + 1, 3] = n_own + 1, n_own
                 height += 2
                 continue
-            for player in path[:length]:
-                share = weights[length] / (n_own if sides[player] == _EXPLAINED else n_own - length)
-                for k in range(width):
-                    slot = first_slot + player * width + k
-                    at = totals.starts[slot] + explained * totals.steps[slot]
-                    totals.sums[at] += share * nodes.value[node, k]
+            for place in range(length):
+                player = path[place]
+                count = n_own if sides[player] == _EXPLAINED else n_own - length
+                share = weights[length] / count
+                if pairs is None:
+                    _add(nodes, node, share, first_slot, player, explained, totals)
+                else:
+                    for partner in path[:place]:
+                        rank = pairs.rank[pairs.member[player], pairs.member[partner]]
+                        rest = n_own if sides[partner] == _EXPLAINED else n_own - length
+                        rest -= np.sign(rest) * (sides[partner] == sides[player])
+                        if rank >= 0:
+                            half = share * length / (2 * rest)
+                            _add(nodes, node, half, first_slot, rank, explained, totals)
         for k in range(length):
             sides[path[k]] = _UNDECIDED

@@ -1,4 +1,7 @@
-"""Add the units' tables to each row's totals."""
+"""Add the units' tables to each row's totals.
+
+``owners`` has the player, or the pair of players, at each place of a table.
+"""
 
 import numpy as np
 
@@ -14,7 +17,7 @@ _ROWS_PER_COPY = 64
 def stage_table(
     codes: np.ndarray,
     addressed: bool,
-    n_places: int,
+    owners: np.ndarray,
     first_slot: int,
     totals: Totals,
     unit: UnitScratch,
@@ -25,9 +28,9 @@ def stage_table(
     Neighbouring units have nearly the same players in the same places. So sums wait in the
     table's own layout, and a place moves to the totals only when its player changes.
     """
-    n_rows, width, span = len(codes), len(stage.sums), padded(n_places)
-    for place in range(n_places):
-        slot = first_slot + unit.players[place] * width
+    n_rows, width, span = len(codes), len(stage.sums), padded(len(owners))
+    for place in range(len(owners)):
+        slot = first_slot + owners[place] * width
         if stage.slots[place] != slot:
             release_place(place, n_rows, totals, stage)
             stage.slots[place] = slot
@@ -64,7 +67,7 @@ def queue_table(
     addressed: bool,
     n_keys: int,
     n_entries: int,
-    n_places: int,
+    owners: np.ndarray,
     width: int,
     first_slot: int,
     totals: Totals,
@@ -72,6 +75,7 @@ def queue_table(
     queue: Queue,
 ) -> bool:
     """Cut the unit's table into pieces laid out like the totals, if many rows share an entry."""
+    n_places = len(owners)
     n_rows, n_slots, span = len(codes), n_places * width, padded(n_places)
     room = n_keys * min(n_slots, len(queue.last_piece)) * LANES
     if 8 * n_entries > n_rows or room > len(queue.pool):
@@ -90,7 +94,7 @@ def queue_table(
 
     first_piece = used[1]
     for k in range(n_slots):
-        slot = first_slot + unit.players[k // width] * width + k % width
+        slot = first_slot + owners[k // width] * width + k % width
         if totals.steps[slot] == 1:
             targets[k] = -1
             for i in range(n_entries):

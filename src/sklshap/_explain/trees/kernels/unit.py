@@ -8,14 +8,15 @@ A symmetric tree has few distinct splits and so is a single unit.
 import numpy as np
 
 from sklshap._explain.jit import helper
-from sklshap._explain.trees.kernels.lanes import padded
 from sklshap._explain.trees.kernels.layout import (
     MAX_KEY_BITS,
     LeafScratch,
     Nodes,
+    PairScratch,
     UnitScratch,
 )
 from sklshap._explain.trees.kernels.leaf import add_leaf
+from sklshap._explain.trees.kernels.pair_leaf import add_leaf_pairs
 
 
 @helper
@@ -155,14 +156,15 @@ def fill_table(
     n_above: int,
     n_splits: int,
     n_places: int,
+    span: int,
     n_explained: int,
     n_codes: int,
     base: np.ndarray,
     unit: UnitScratch,
     leaf: LeafScratch,
+    pairs: PairScratch | None,
 ) -> None:
-    """Give each distinct explained code a row of values, one per player and output."""
-    span = padded(n_places)
+    """Give each distinct explained code ``span`` values for each output: of players, or pairs."""
     for at in range(n_explained * nodes.value.shape[1] * span):
         unit.table[at] = 0.0
     codes, masks, stack = unit.codes, unit.masks, unit.pending
@@ -181,18 +183,14 @@ def fill_table(
             value = nodes.value[node]
             if _is_zero(value):  # As about half the leaves of a classifier's forest are.
                 continue
-            reached = add_leaf(
-                here[:n_explained],
-                here[n_explained:n_codes],
-                unit.shares[n_explained:n_codes],
-                n_players,
-                value,
-                unit.table,
-                span,
-                leaf,
-            )
-            for output in range(len(value)):
-                base[output] += reached * value[output]
+            own, others = here[:n_explained], here[n_explained:n_codes]
+            shares, table = unit.shares[n_explained:n_codes], unit.table
+            if pairs is None:
+                reached = add_leaf(own, others, shares, n_players, value, table, span, leaf)
+                for output in range(len(value)):
+                    base[output] += reached * value[output]
+            else:
+                add_leaf_pairs(own, others, shares, n_players, value, table, span, leaf, pairs)
             continue
         place = position_of(nodes.player[node], unit.players, n_places)
         bit = position_of(place, leaf.places, n_players)

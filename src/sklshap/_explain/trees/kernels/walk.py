@@ -3,15 +3,18 @@
 import numpy as np
 
 from sklshap._explain.jit import helper, kernel
+from sklshap._explain.trees.kernels.lanes import padded
 from sklshap._explain.trees.kernels.layout import (
     LeafScratch,
     Nodes,
+    PairScratch,
     Queue,
     Rows,
     Stage,
     Totals,
     UnitScratch,
 )
+from sklshap._explain.trees.kernels.pair_leaf import list_pairs
 from sklshap._explain.trees.kernels.totals import flush, queue_table, release_place, stage_table
 from sklshap._explain.trees.kernels.unit import (
     collect_splits,
@@ -25,9 +28,18 @@ from sklshap._explain.trees.kernels.unit import (
 
 @kernel
 def measure_trees(
-    nodes: Nodes, roots: np.ndarray, stack: np.ndarray, path: np.ndarray, shapes: np.ndarray
+    nodes: Nodes,
+    roots: np.ndarray,
+    stack: np.ndarray,
+    path: np.ndarray,
+    shapes: np.ndarray,
+    member: np.ndarray | None,
+    meetings: np.ndarray,
 ) -> None:
-    """Write each tree's depth and the most players on one of its paths."""
+    """Write each tree's depth and the most players on one of its paths.
+
+    Given each player's line in ``meetings``, also count its splits below each other player.
+    """
     for tree in range(len(roots)):
         stack[0, 0], stack[0, 1], stack[0, 2] = roots[tree], 0, 0
         height = 1
@@ -38,6 +50,9 @@ def measure_trees(
                 shapes[tree, 0] = max(shapes[tree, 0], depth)
                 shapes[tree, 1] = max(shapes[tree, 1], n_players)
                 continue
+            if member is not None:
+                for above in path[:n_players]:
+                    meetings[member[nodes.player[node]], member[above]] += 1
             n_players += position_of(nodes.player[node], path, n_players) == n_players
             stack[height, 0], stack[height + 1, 0] = nodes.right[node], nodes.left[node]
             stack[height, 1] = stack[height + 1, 1] = depth + 1
@@ -81,10 +96,12 @@ def explain_trees(
     unit: UnitScratch,
     queue: Queue,
     stage: Stage,
+    pairs: PairScratch | None,
 ) -> None:
     """Add the trees' values to ``totals``, and their background means to ``bases``.
 
     A subtree becomes a unit once its code fits in ``key_bits``, or it has a single split.
+    With ``pairs``, the values are theirs and there are no means. Each case compiles on its own.
     """
     n_explained, width = rows.n_explained, nodes.value.shape[1]
     for tree in range(len(roots)):
@@ -113,30 +130,28 @@ def explain_trees(
             for k in range(n_splits):
                 _mark(nodes, unit.splits[k], rows, 1 << (n_above + k), 0, masks[own], masks[spare])
                 own, spare = spare, own
+            n_places = list_players(nodes, path, n_above, n_splits, unit)
+            if pairs is None:
+                owners = unit.players[:n_places]
+            else:
+                owners = pairs.ranks[: list_pairs(unit.players, n_places, pairs)]
+                if not len(owners):
+                    continue
             n_bits, codes = n_above + n_splits, masks[own]
             top, bottom, shares = codes[:n_explained], codes[n_explained:], rows.shares
             n_entries = find_distinct(top, n_bits, np.int64(0), np.bool_(0), shares[:0], unit)
             n_codes = find_distinct(bottom, n_bits, n_entries, np.bool_(1), shares, unit)
-            n_places = list_players(nodes, path, n_above, n_splits, unit)
             fill_table(
-                nodes,
-                node,
-                n_above,
-                n_splits,
-                n_places,
-                n_entries,
-                n_codes,
-                bases[tree],
-                unit,
-                leaf,
-            )
+                nodes, node, n_above, n_splits, n_places, padded(len(owners)), n_entries, n_codes,
+                bases[tree], unit, leaf, pairs,
+            )  # fmt: skip
             addressed = is_addressable(n_bits, n_explained)
             n_keys, slot = 1 << n_bits if addressed else n_entries, first_slots[tree]
             codes = codes[:n_explained]
             if not queue_table(
-                codes, addressed, n_keys, n_entries, n_places, width, slot, totals, unit, queue
+                codes, addressed, n_keys, n_entries, owners, width, slot, totals, unit, queue
             ):
-                stage_table(codes, addressed, n_places, slot, totals, unit, stage)
+                stage_table(codes, addressed, owners, slot, totals, unit, stage)
     flush(totals, queue)
     for place in range(len(stage.slots)):
         release_place(place, n_explained, totals, stage)
