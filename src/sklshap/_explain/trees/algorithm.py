@@ -4,7 +4,7 @@ import numpy as np
 
 from sklshap._errors import MisreadError
 from sklshap._explain.checked import CheckedSolver
-from sklshap._explain.encoding import Encoded
+from sklshap._explain.encoding import Encoded, encode
 from sklshap._libraries import library_of
 from sklshap._tables import Table
 from sklshap._types import Model, Weights
@@ -27,6 +27,22 @@ class TreeSolver(CheckedSolver):
         leaves = self.ensemble.value.compress(self.ensemble.left < 0, axis=0)
         self._largest_leaf = np.abs(leaves).max()
         super().__init__(steps, final, background)
+
+    def interact(
+        self, X: Table, background: Table, shares: Weights, players: np.ndarray, pairs: np.ndarray
+    ) -> np.ndarray:
+        """Return the interaction values of pairs of players, shaped ``(rows, pairs, outputs)``.
+
+        They cancel in a row's sum, so it is `attribute` that checks the copy on these rows.
+        """
+        encoded = encode(self._steps, X, background, players)
+        return self._all_outputs(self._engine.interact(*encoded, shares, pairs, self._n_jobs))
+
+    def linked(
+        self, X: Table, background: Table, players: np.ndarray, pairs: np.ndarray
+    ) -> np.ndarray:
+        """Return the positions of the pairs that share a path. No others can interact."""
+        return self._engine.linked(encode(self._steps, X, background, players).owners, pairs)
 
     def _predict(self, rows: Table) -> np.ndarray:
         return self._all_outputs(self._engine.predict(rows))

@@ -83,6 +83,8 @@ class TreeEngine:
         bases = np.zeros((len(self._roots), self.ensemble.value.shape[1]))
         blocks = self._row_blocks(X.shape[0], game.row_cells)
         groups = self._tree_groups(X.shape[0] + background.shape[0], len(blocks))
+        if values.size > _TASKS * _BLOCK_CELLS:  # Each group would need a copy.
+            groups = [np.concatenate(groups)]
         parts = [values, *(np.zeros_like(values) for _ in groups[1:])]
         abandoned = Event()
 

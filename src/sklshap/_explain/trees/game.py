@@ -74,7 +74,7 @@ class TreeGame:
         is_member = np.isin(used, pairs)
         lines = np.zeros(max(pairs.max(initial=0), used.max(initial=0)) + 1, dtype=np.int64)
         lines[used[is_member]] = np.arange(is_member.sum()) + 1  # Line 0 is for all others.
-        meetings = self._measure(lines[used], is_member.sum() + 1)
+        meetings = self._measure(lines[used], int(is_member.sum()) + 1)
         first, second = lines[pairs]
         is_wanted = np.zeros(meetings.shape, dtype=bool)
         is_wanted[first, second] = is_wanted[second, first] = True
