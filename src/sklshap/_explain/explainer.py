@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,13 +13,16 @@ from sklearn.utils import check_scalar
 
 from sklshap._errors import MisreadError, NotApplicableError
 from sklshap._explain.agnostic.exact import ExactSolver, is_cheap_to_enumerate
+from sklshap._explain.agnostic.game import Game
 from sklshap._explain.agnostic.sampling import SamplingSolver
 from sklshap._explain.algorithm import Attribution, Solver
 from sklshap._explain.audit import AdditivityWarning, additivity_gaps, violations
 from sklshap._explain.background import is_masker, make_masker, read_background
 from sklshap._explain.checked import spaced_rows
 from sklshap._explain.explanation import to_explanation
+from sklshap._explain.importances import importances
 from sklshap._explain.intake import check_conversion, lacks_names, pair_tables
+from sklshap._explain.interactions.interplay import Interplay, check_matrix_size
 from sklshap._explain.linear import LinearSolver
 from sklshap._explain.shap_algorithms import KernelSolver, ShapSolver
 from sklshap._explain.trees.algorithm import TreeSolver
@@ -221,7 +225,7 @@ class Explainer:
             any does if a row's output is random or depends on the other rows.
         """
         X = as_table(X)
-        attribution, rows = self._attribute(X)
+        attribution, rows, _ = self._attribute(X)
         if self.algorithm_ not in ("tree", "linear"):  # These two check themselves.
             outputs = self._predict(copy_table(rows))
             if n_missed := violations(additivity_gaps(attribution, outputs), outputs).sum():
@@ -246,21 +250,83 @@ class Explainer:
         """
         return self._attribute(as_table(X))[0]
 
+    def interactions(self, X: Table) -> "shap.Explanation":
+        """Split each SHAP value into a main effect and interactions with the other players.
+
+        They are exact unless `algorithm_` samples, or is one of shap's.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            As for a call. The result may take up to 4 GiB; for more, see
+            `sklshap.inspection.interaction_importance`.
+
+        Returns
+        -------
+        shap.Explanation
+            ``values`` has shape ``(rows, players, players[, outputs])``. It is symmetric, with
+            half of a pair's Shapley interaction index on each side, and each line adds up to that
+            player's SHAP value. Where they are sampled, ``error_std`` holds standard errors.
+        """
+        X = as_table(X)
+        players = self.players(X)
+        check_matrix_size(X.shape[0], len(players), 1)  # Before any work.
+        n_outputs = len(self.attribute(take_rows(X, slice(1))).base)
+        check_matrix_size(X.shape[0], len(players), n_outputs)
+        interplay = self.interplay(X)
+        shown = X if column_names(X) else interplay.rows
+        return to_explanation(
+            interplay.matrix(self.n_orders), shown, unwrap(self.model)[1], players
+        )
+
+    def interplay(self, X: Table) -> Interplay:
+        """Explain rows, ready for their interactions. It is for sklshap's own use."""
+        X = as_table(X)
+        attribution, rows, background = self._attribute(X)
+        players, order = self._players.of_column, self._players_of(X)[1]
+        game = partial(Game, *self._unwrap(), rows, background, players)
+        given = rows, background, self.background_weights_, players, order
+        return Interplay(attribution, self.solver(), *given, game, self._seed, self.n_jobs)
+
+    def importances(self, X: Table, by: Any = None) -> pd.DataFrame:
+        """Return each player's mean absolute value, in memory that does not grow with the rows.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            As for a call.
+        by : column of X or array-like of shape (rows,), default=None
+            Each row's cohort or period, matched by position. All share the one background.
+
+        Returns
+        -------
+        DataFrame
+            A row for each player, the most important first; with ``by``, for each cohort and
+            player. ``importance`` is averaged over outputs. Its ``standard_error`` is that of a
+            mean of ``n_rows`` independent rows, for this model and this background.
+        """
+        X = as_table(X)
+
+        def explain(rows: slice) -> np.ndarray:
+            return self.attribute(take_rows(X, rows)).values
+
+        return importances(explain, X, self.players(X).names, by)
+
     def solver(self) -> Solver:
         """Return the object behind `algorithm_`. It is for sklshap's own use."""
         return self._current().solver
 
-    def _attribute(self, X: Table) -> tuple[Attribution, Table]:
-        """Also return the rows as the model got them."""
+    def _attribute(self, X: Table) -> tuple[Attribution, Table, Table]:
+        """Also return the rows and the background as the model got them."""
         ordered = in_training_order(self.model, X)
         rows, background = pair_tables(self.model, ordered, self.background_, self._is_typed)
         if is_frame(rows) != is_frame(X):
             check_conversion(self._predict, unwrap(self.model)[1], ordered, rows)
         result = self._solve(rows, background)
         if (positions := self._players_of(X)[1]) is None:
-            return result, rows
+            return result, rows, background
         errors = None if result.errors is None else result.errors[:, positions]
-        return Attribution(result.values[:, positions], result.base, errors), rows
+        return Attribution(result.values[:, positions], result.base, errors), rows, background
 
     def _solve(self, rows: Table, background: Table) -> Attribution:
         choice, is_reread = self._current(background), False

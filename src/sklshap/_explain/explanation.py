@@ -22,8 +22,8 @@ def to_explanation(
     values, base, errors = attribution
     base_values = np.tile(base, (len(values), 1))
     if len(base) == 1:
-        values, base_values = values[:, :, 0], base_values[:, 0]
-        errors = None if errors is None else errors[:, :, 0]
+        values, base_values = values[..., 0], base_values[:, 0]
+        errors = None if errors is None else errors[..., 0]
     labels = output_labels(model, len(base)) if len(base) > 1 else None
     data, display_data = _cells_for_plots(X, players)
     return shap.Explanation(
