@@ -23,7 +23,7 @@ class TreeSolver(CheckedSolver):
             raise MisreadError(f"its trees could not be read ({error!r})") from error
         from sklshap._explain.trees.engine import TreeEngine  # Imports numba, which is slow.
 
-        self._engine, self._n_jobs = TreeEngine(self.ensemble), n_jobs
+        self.engine, self._n_jobs = TreeEngine(self.ensemble), n_jobs
         leaves = self.ensemble.value.compress(self.ensemble.left < 0, axis=0)
         self._largest_leaf = np.abs(leaves).max()
         super().__init__(steps, final, background)
@@ -36,24 +36,25 @@ class TreeSolver(CheckedSolver):
         They cancel in a row's sum, so it is `attribute` that checks the copy on these rows.
         """
         encoded = encode(self._steps, X, background, players)
-        return self._all_outputs(self._engine.interact(*encoded, shares, pairs, self._n_jobs))
+        return self.all_outputs(self.engine.interact(*encoded, shares, pairs, self._n_jobs))
 
     def linked(
         self, X: Table, background: Table, players: np.ndarray, pairs: np.ndarray
     ) -> np.ndarray:
         """Return the positions of the pairs that share a path. No others can interact."""
-        return self._engine.linked(encode(self._steps, X, background, players).owners, pairs)
+        return self.engine.linked(encode(self._steps, X, background, players).owners, pairs)
 
     def _predict(self, rows: Table) -> np.ndarray:
-        return self._all_outputs(self._engine.predict(rows))
+        return self.all_outputs(self.engine.predict(rows))
 
     def _explain(
         self, encoded: Encoded, shares: Weights, n_columns: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        values, mean = self._engine.explain(*encoded, shares, n_columns, self._n_jobs)
-        return self._all_outputs(values), self._all_outputs(mean)
+        values, mean = self.engine.explain(*encoded, shares, n_columns, self._n_jobs)
+        return self.all_outputs(values), self.all_outputs(mean)
 
-    def _all_outputs(self, outputs: np.ndarray) -> np.ndarray:
+    def all_outputs(self, outputs: np.ndarray) -> np.ndarray:
+        """Restore the first class to changes of the output, where the trees leave it out."""
         if not self.ensemble.first_output_implied:
             return outputs
         return np.concatenate([-outputs.sum(axis=-1, keepdims=True), outputs], axis=-1)

@@ -8,6 +8,7 @@ from joblib import Parallel, delayed
 from sklshap._explain.trees.binning import Binning
 from sklshap._explain.trees.game import TreeGame
 from sklshap._explain.trees.kernels import rowwise
+from sklshap._explain.trees.kernels.layout import Rows
 from sklshap._libraries.ensemble import Cells, Ensemble
 from sklshap._tables import Table, stack_rows, take_rows, unlike_columns
 from sklshap._types import Weights
@@ -89,8 +90,7 @@ class TreeEngine:
         abandoned = Event()
 
         def work(block: slice, trees: np.ndarray, part: np.ndarray) -> None:
-            cells = self._read(take_rows(X, block), background)
-            rows = self.binning.bin_rows(cells, block.stop - block.start, shares)
+            rows = self.bin_rows(take_rows(X, block), background, shares)
             means = game.explain(rows, trees, part[block], abandoned.is_set)
             if block.start == 0:
                 bases[trees] = means
@@ -108,6 +108,10 @@ class TreeEngine:
         base = np.zeros((self._outputs.max() + 1, bases.shape[1]))
         np.add.at(base, self._outputs, bases)
         return values, base.ravel()
+
+    def bin_rows(self, X: Table, background: Table, shares: Weights = None) -> Rows:
+        """Return the rows of both tables as the kernels take them."""
+        return self.binning.bin_rows(self._read(X, background), X.shape[0], shares)
 
     def _read(self, X: Table, background: Table) -> list[Cells]:
         """Read each table as the library would, which may depend on its dtypes and sparsity."""
