@@ -88,3 +88,17 @@ def test_rare_labels_neither_hide_nor_fake_a_partner():
     X = pd.DataFrame({"one": one, "other": other, "unrelated": unrelated})
     X.loc[0] = "once"
     assert list(correlated_groups(X)) == ["one + other", "unrelated"]
+
+
+def test_a_chain_of_alike_neighbours_is_not_one_group():
+    steps = np.random.default_rng(0).normal(size=(2000, 120))
+    X = pd.DataFrame(steps).T.rolling(20).sum().T.iloc[:, 19:].add_prefix("x")
+    matrix, groups = association_matrix(X), correlated_groups(X).values()
+    assert np.diag(matrix, 1).min() > 0.9
+    assert sorted(name for group in groups for name in group) == sorted(X.columns)
+    assert min(matrix.loc[group, group].min(axis=None) for group in groups) >= 0.7
+    assert 14 <= len(groups) <= 34  # Up to seven neighbours reach 0.7.
+
+
+def test_one_column_is_one_group():
+    assert correlated_groups(pd.DataFrame({"a": [1.0, 2.0, 4.0]})) == {"a": ["a"]}

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import connected_components
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 from sklearn.utils import check_scalar
 
 from sklshap._tables import (
@@ -81,15 +82,15 @@ def correlated_groups(
 ) -> dict[str, list[Any]]:
     """Group the columns that can stand in for each other.
 
-    Any two columns whose association reaches ``threshold`` share a group, so no column has so
-    close a partner outside its own group.
+    Every two columns of a group have an association of at least ``threshold``. The closest are
+    joined first (complete linkage), so a chain of alike neighbours is cut into short pieces.
 
     Parameters
     ----------
     X : array-like, sparse matrix or data frame
         The table.
     threshold : float, default=0.7
-        The association, as in `association_matrix`, that links two columns.
+        The association, as in `association_matrix`, that all of a group's pairs reach.
     categorical_features, max_rows, random_state
         As in `association_matrix`.
 
@@ -104,7 +105,10 @@ def correlated_groups(
     matrix = association_matrix(
         X, categorical_features=categorical_features, max_rows=max_rows, random_state=random_state
     )
-    n_groups, group = connected_components(matrix.to_numpy() >= threshold - 1e-12, directed=False)
+    group = np.zeros(1)
+    if len(matrix) > 1:
+        tree = hierarchy.linkage(squareform(1 - matrix.to_numpy(), checks=False), "complete")
+        group = hierarchy.fcluster(tree, 1 - threshold + 1e-12, "distance")
     names = column_names(X) or feature_names(X)
-    members = ([names[j] for j in np.flatnonzero(group == g)] for g in range(n_groups))
+    members = ([names[j] for j in np.flatnonzero(group == g)] for g in pd.unique(group))
     return {" + ".join(map(str, columns)): columns for columns in members}
