@@ -9,6 +9,7 @@ from sklshap._inference.evidence import best_of, measure_evidence
 from sklshap._inference.guard import complete_with_columns, complete_with_effects
 from sklshap._inference.redundancy import find_echoes
 from sklshap._inference.scores import ScoreTest
+from sklshap._inference.shortfall import Standard
 from sklshap._inference.verdicts import judge
 
 
@@ -81,6 +82,18 @@ def test_useless_columns_that_cancel_each_other_have_no_evidence(observe):
     assert (measure_evidence(seen).qvalues < 0.1).tolist() == [True, False, False]
 
 
+def test_columns_that_carry_one_weak_signal_do_not_hide_each_other(observe):
+    """Each helps the whole model, whose other columns pull the wrong way, but not its fellows."""
+    found = []
+    for seed in range(10):
+        shared, X = normal(3000, 1, seed=seed), normal(3000, 9, seed=seed + 10)
+        X[:, 1:] = shared + 0.6 * X[:, 1:]
+        y = X[:, 0] + 0.2 * shared[:, 0] + normal(3000, seed=seed + 20)
+        slopes = np.r_[1, np.full(5, 0.1), np.full(3, -0.12)]
+        found.append((measure_evidence(observe(X, X * slopes, y)).qvalues[1:6] < 0.1).sum())
+    assert min(found) > 0
+
+
 def test_a_sum_of_many_columns_is_their_echo(observe):
     X = normal(2000, 9)
     X[:, 8] = X[:, :8].sum(axis=1) / 4 + 0.1 * X[:, 8]
@@ -94,6 +107,24 @@ def test_the_guard_adds_what_the_predictions_lack_and_no_more(observe):
     seen = observe(X, X * [1, 0.3, 0.3, 0.01, 0.01], X @ [1, 0.3, 0.3, 0, 0] + normal(2000, seed=1))
     kept = complete_with_effects(seen, np.arange(5) == 0, -np.arange(5.0))
     assert kept.tolist() == [True, True, True, False, False]
+
+
+def test_noise_in_a_dropped_effect_does_not_hide_its_signal(observe):
+    X = normal(50_000, 3)
+    values = np.c_[X[:, 0], 0.3 * (X[:, 1] + X[:, 2])]
+    seen = observe(X[:, :2], values, X[:, 0] + 0.3 * X[:, 1] + normal(50_000, seed=1))
+    found = Standard(seen, seen.whole.eta).shortfall(seen.effect(0))
+    assert abs(found.extra_loss) < 0.02
+    assert found.most_signal == pytest.approx(0.09, abs=0.015)
+
+
+@pytest.mark.parametrize(("n_rows", "stays"), [(200, True), (50_000, False)])
+def test_a_correlate_stays_until_the_rows_show_it_needless(n_rows, stays, observe):
+    X = normal(n_rows, 3)
+    X[:, 1] += X[:, 0]
+    seen = observe(X, X * [0.8, 0.2, 0.2], X[:, 0] + normal(n_rows, seed=1))
+    kept = complete_with_effects(seen, np.arange(3) == 0, np.array([9, 0, 1.0]))
+    assert kept.tolist() == [True, stays, False]
 
 
 @pytest.mark.parametrize(("contrast", "n_needed"), [(0, 1), (20, 2)])

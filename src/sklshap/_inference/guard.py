@@ -1,51 +1,72 @@
-"""The accuracy guard: check a selection as a whole, and add what its predictions lack."""
+"""The accuracy guard: check a selection as a whole, and add what its predictions lack.
+
+A column that may be pure noise is added only on evidence of a loss. One that goes with the kept
+columns is no such thing, and stays unless the rows show that little is lost without it.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from sklshap._inference.imitation import ImitatedRefit
-from sklshap._inference.observations import Observations
+from sklshap._inference.observations import Observations, column_batches
 from sklshap._inference.redundancy import MAX_ROWS
 from sklshap._inference.scores import ScoreTest
+from sklshap._inference.shapes import lines
+from sklshap._inference.shortfall import Shortfall, Standard
 
-_TOLERANCE = 0.005
+_TOLERANCE, _SHORT_LIST_TOLERANCE = 0.005, 0.04
 """The share of the model's gain over a constant that a selection may give up."""
-_UNLIKE_IF_ORDERED = 0.02
-"""On ordered rows, the share of the predictions' variance that a short list may change."""
 _START, _START_FROM_NOTHING, _STOP = 2.0, 4.0, 1.0
 """The z-scores of a shortfall at which columns are first added, and at which adding stops."""
-
-
-class _Standard:
-    """The held-out predictions that a selection is to match."""
-
-    def __init__(self, seen: Observations, eta: np.ndarray) -> None:
-        self._seen, self._eta = seen, eta
-        loss, constant = seen.loss.mean(eta), seen.loss.mean(seen.predict(0 * eta).eta)
-        self._allowed = loss + _TOLERANCE * max(constant - loss, 0) + 1e-12 * abs(constant)
-
-    def is_missed_by(self, signal: np.ndarray, bar: float) -> bool:
-        """Tell whether a signal predicts worse, and what it lacks has a z-score above ``bar``."""
-        eta, loss = self._seen.predict(signal).eta, self._seen.loss
-        if loss.mean(eta) <= self._allowed:
-            return False
-        test = ScoreTest(self._seen, residuals := loss.residuals(eta))
-        lacking, residuals = test.prepare((self._eta - eta)[None]), test.prepare(residuals[None])
-        errors = test.prepare(loss.residuals(self._eta)[None])
-        return test.z_scores(*test.moments(lacking, residuals, errors, True)).item() > bar
+_FALSE_CORRELATES = 0.01
+"""The share of fits in which an independent column is taken for a correlate."""
 
 
 def complete_with_effects(seen: Observations, kept: np.ndarray, z: np.ndarray) -> np.ndarray:
     """Add columns, the best supported first, until their effects predict as well as all do."""
-    rest = np.flatnonzero(seen.used & ~kept)
-    if not len(rest):
+
+    def grow(kept: np.ndarray, pool: np.ndarray, lacks: Callable[[Shortfall], bool]) -> np.ndarray:
+        rest, kept = np.flatnonzero(pool & ~kept), kept.copy()
+        rest = rest[np.argsort(-z[rest], kind="stable")]
+        standard = Standard(seen, seen.predict(seen.total_effect(pool | kept)).eta)
+        while len(rest) and lacks(standard.shortfall(seen.total_effect(kept))):
+            step = 1 + kept.sum() // 10  # So that a wide table takes few steps.
+            kept[rest[:step]], rest = True, rest[step:]
         return kept
-    standard = _Standard(seen, seen.whole.eta)
-    rest, kept = rest[np.argsort(-z[rest], kind="stable")], kept.copy()
-    bar = _START if kept.any() else _START_FROM_NOTHING
-    while len(rest) and standard.is_missed_by(seen.total_effect(kept), bar):
-        step = 1 + kept.sum() // 10  # So that a wide table takes few steps.
-        kept[rest[:step]], rest, bar = True, rest[step:], _STOP
-    return kept
+
+    if (correlates := _correlates(seen, kept)).any():
+        kept = grow(kept, correlates, lambda found: found.most_signal > _TOLERANCE)
+    if not (seen.used & ~kept).any():
+        return kept
+    found = Standard(seen, seen.whole.eta).shortfall(seen.total_effect(kept))
+    if not _is_worse(found, _START if kept.any() else _START_FROM_NOTHING):
+        return kept
+    return grow(kept, seen.used, _is_worse)
+
+
+def _is_worse(found: Shortfall, bar: float = _STOP) -> bool:
+    return found.extra_loss > _TOLERANCE and found.z > bar
+
+
+def _correlates(seen: Observations, kept: np.ndarray) -> np.ndarray:
+    """Flag the other columns in use that go with the prediction from the kept ones."""
+    found, others = np.zeros_like(kept), np.flatnonzero(seen.used & ~kept)
+    if not kept.any() or not len(others):
+        return found
+    seen = seen.thinned(MAX_ROWS)
+    signals = seen.total_effect(kept)
+    if seen.ordered:  # The evidence is weak on such rows, so any kept column will do.
+        signals = np.hstack([signals, lines(seen, np.flatnonzero(kept)).T])
+    test = ScoreTest(seen, signals)
+    signals = test.residuals(signals)[None]
+    bar = -special.ndtri(_FALSE_CORRELATES / (2 * seen.n_columns * signals.shape[2]))
+    for columns in column_batches(others, signals.size):
+        own = test.prepare(lines(seen, columns)[..., None])
+        z = test.z_scores(*test.moments(own, signals, signals, False))
+        found[columns] = np.abs(z).max(axis=1) > bar
+    return found
 
 
 def complete_with_columns(seen: Observations, kept: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -54,16 +75,18 @@ def complete_with_columns(seen: Observations, kept: np.ndarray, whole: np.ndarra
         return kept
     seen, kept = seen.thinned(MAX_ROWS), kept.copy()
     target = seen.total_effect(whole)
-    standard = _Standard(seen, seen.predict(target).eta)
+    standard = Standard(seen, seen.predict(target).eta)
     refit, new = ImitatedRefit(seen, np.flatnonzero(whole)), np.flatnonzero(kept)
-    # The kept columns were picked on these rows, which flatters their loss but not their likeness
-    # to the whole. And held-out runs cannot show what a column is worth within a run.
-    most_unlike = min(_TOLERANCE + refit.noise_share, _UNLIKE_IF_ORDERED if seen.ordered else 1)
+    # Held-out runs cannot show what a column is worth within a run.
+    allowed = _TOLERANCE if seen.ordered else _SHORT_LIST_TOLERANCE
 
     def suffices(signal: np.ndarray) -> bool:
+        # Collinear columns can carry together what a penalized refit on a few does not find.
         scale = np.vdot(signal, signal) * np.vdot(target, target)
-        is_alike = np.vdot(signal, target) ** 2 >= (1 - most_unlike) * scale
-        return bool(is_alike) and not standard.is_missed_by(signal, _STOP)
+        if np.vdot(signal, target) ** 2 < (1 - _TOLERANCE - refit.noise_share) * scale:
+            return False
+        found = standard.shortfall(signal)
+        return found.most_signal <= allowed and not _is_worse(found)
 
     if new.size and suffices(seen.total_effect(kept)):
         return kept

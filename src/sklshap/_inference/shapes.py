@@ -21,28 +21,44 @@ def winsorize(values: np.ndarray, axis: int) -> np.ndarray:
     return values
 
 
+def lines(seen: Observations, columns: np.ndarray) -> np.ndarray:
+    """Return a line in each column, or the flag of its commonest category: ``(columns, rows)``."""
+    line = winsorize(_cells(seen, columns).astype(float), axis=1)
+    return _unit(seen, _with_flags(seen, columns, line, 0))
+
+
 def line_and_parabola(seen: Observations, columns: np.ndarray) -> np.ndarray:
     """Return a line in each column and a parabola in its ranks: ``(2, columns, rows)``.
 
     Categories have no order, so theirs are the flags of the two commonest. The two are
     orthonormal, or zero where the column has too few values.
     """
-    cells = np.nan_to_num(np.ascontiguousarray(seen.cells[:, columns].T))
-    weights = seen.weights / len(seen.weights)
+    line, n_rows = lines(seen, columns), len(seen.weights)
+    square = (stats.rankdata(_cells(seen, columns), axis=1).astype(float) / n_rows - 0.5) ** 2
+    square = _with_flags(seen, columns, square, 1)
+    overlap = (square * line) @ seen.weights / n_rows
+    return np.stack([line, _unit(seen, square - line * overlap[:, None])])
 
-    def unit(shapes: np.ndarray) -> np.ndarray:
-        shapes = shapes - (shapes @ weights)[:, None]
-        spreads = np.sqrt(shapes**2 @ weights)
-        return shapes / np.where(spreads > 1e-6, spreads, np.inf)[:, None]
 
-    line = winsorize(cells.astype(float), axis=1)
-    square = (stats.rankdata(cells, axis=1).astype(float) / len(weights) - 0.5) ** 2
+def _cells(seen: Observations, columns: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(np.ascontiguousarray(seen.cells[:, columns].T))
+
+
+def _with_flags(
+    seen: Observations, columns: np.ndarray, shapes: np.ndarray, place: int
+) -> np.ndarray:
+    """Give each column of categories the flag of the one at ``place`` in order of frequency."""
     for i in np.flatnonzero(seen.categorical[columns]):
-        codes = pd.factorize(cells[i])[0]
-        commonest = np.argsort(-np.bincount(codes, minlength=2), kind="stable")
-        line[i], square[i] = codes == commonest[:2, None]
-    line = unit(line)
-    return np.stack([line, unit(square - line * ((square * line) @ weights)[:, None])])
+        codes = pd.factorize(_cells(seen, columns[i]))[0]
+        shapes[i] = codes == np.argsort(-np.bincount(codes, minlength=2), kind="stable")[place]
+    return shapes
+
+
+def _unit(seen: Observations, shapes: np.ndarray) -> np.ndarray:
+    weights = seen.weights / len(seen.weights)
+    shapes = shapes - (shapes @ weights)[:, None]
+    spreads = np.sqrt(shapes**2 @ weights)
+    return shapes / np.where(spreads > 1e-6, spreads, np.inf)[:, None]
 
 
 def smooth_basis(cells: np.ndarray, categorical: bool) -> np.ndarray:
