@@ -10,7 +10,7 @@ from scipy import special, stats
 from sklshap._estimators.notices import describe_dependence
 from sklshap._inference.evidence import Evidence, measure_evidence
 from sklshap._inference.held_out import HeldOut
-from sklshap._inference.intervals import margins_of_error
+from sklshap._inference.intervals import refit_margins
 from sklshap._inference.observations import Observations
 from sklshap._inference.row_structure import RowStructure
 from sklshap._inference.verdicts import INFORMATIVE, Judgement
@@ -90,7 +90,11 @@ def from_format_2(old: Params) -> Params:
         return old
     by_fold = old["fold_importances_"].iloc[:, : old["n_features_in_"]]
     groups = Players(np.arange(by_fold.shape[1]), by_fold.columns.tolist())
-    margins = margins_of_error(old["_result"].observations, by_fold.to_numpy())
+    seen, n_folds = old["_result"].observations, len(by_fold)
+    # The splits were not stored. Any that hold each row out once are like K-fold's.
+    parts = n_folds * len(np.unique(seen.held_out.rows)) / len(seen.held_out.rows)
+    factor = (parts - 1) * (n_folds - 1) / n_folds if parts > 1 else np.nan
+    margins = refit_margins(seen, by_fold.to_numpy(), None, factor, old["background"] is None)
     return old | {"_result": replace(old["_result"], margins=margins, groups=groups)}
 
 

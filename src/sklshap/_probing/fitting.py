@@ -11,7 +11,7 @@ from sklshap._explain.background import background_like
 from sklshap._explain.explainer import Explainer
 from sklshap._inference.evidence import measure_evidence
 from sklshap._inference.held_out import HeldOut
-from sklshap._inference.intervals import margins_of_error
+from sklshap._inference.intervals import jackknife_factor, refit_margins
 from sklshap._inference.observations import Observations
 from sklshap._models.cloning import draw_seed, fold_model, seed_model
 from sklshap._models.fit_params import route, row_offsets
@@ -22,6 +22,7 @@ from sklshap._models.threads import share_cores
 from sklshap._models.training import Training
 from sklshap._probing.budget import Plan, plan_fit
 from sklshap._probing.columns import Probes, noise_scale, sample_rows
+from sklshap._probing.common_rows import draw_common_rows, part_common_rows, with_common_rows
 from sklshap._probing.cross_fitting import cross_fit
 from sklshap._probing.observing import observe
 from sklshap._probing.pooling import pool_columns
@@ -91,7 +92,18 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
         own = on_rows(target, fitted, data, held_out.rows, held_out.outputs)
         return observe(held_out, X, own, data.structure, splits, offsets, leaky, groups)
 
-    held_out, by_fold, algorithm = run(refit, plan=plan, splits=explained, verbose=settings.verbose)
+    # A generator of their own, so that the intervals change no other figure.
+    rows = draw_common_rows(
+        explained,
+        plan,
+        len(groups) * len(target.mixing),
+        data.weights,
+        np.random.default_rng([seed, 1]),
+    )
+    both, common = with_common_rows(explained, rows), None
+    held_out, by_fold, algorithm = run(refit, plan=plan, splits=both, verbose=settings.verbose)
+    if len(rows):
+        held_out, by_fold, common = part_common_rows(held_out, len(rows))
     seen = observed(held_out, data.X, plan.groups)
     importances = np.average(by_fold, axis=0, weights=np.bincount(held_out.fold, held_out.weights))
 
@@ -113,7 +125,8 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
         probed, (found,), _ = run(refit, plan=wider, splits=explained[-1:], verbose=False)
         scores = score_probes(probed, found, refit.X, probes, importances, groups, observed)
     background = explainer.background_, explainer.background_weights_
-    evidence, margins = measure_evidence(seen), margins_of_error(seen, by_fold)
+    evidence = measure_evidence(seen)
+    margins = refit_margins(seen, by_fold, common, jackknife_factor(explained), given is None)
     result = FitResult(
         seed, *background, algorithm, probes, scores, seen, evidence, margins, groups
     )

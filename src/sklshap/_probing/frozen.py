@@ -1,11 +1,14 @@
 """The whole of `fit` for a frozen model: explain the rows, and weigh the evidence."""
 
+from functools import partial
+
 import numpy as np
 
 from sklshap._explain.agnostic.exact import check_enumerable
+from sklshap._explain.explainer import Explainer
 from sklshap._inference.evidence import measure_evidence
 from sklshap._inference.held_out import HeldOut
-from sklshap._inference.intervals import margins_of_error
+from sklshap._inference.intervals import frozen_margins
 from sklshap._models.cloning import draw_seed
 from sklshap._models.fit_params import row_offsets
 from sklshap._models.frozen import check_labels
@@ -13,6 +16,7 @@ from sklshap._models.responses import in_training_order, raw_output
 from sklshap._models.splits import limit_explained
 from sklshap._models.targets import find_target, on_rows
 from sklshap._models.training import Training
+from sklshap._probing.budget import Plan
 from sklshap._probing.columns import NoiseScale, Probes, sample_rows
 from sklshap._probing.cross_fitting import explain_rows
 from sklshap._probing.fitting import Fitted, Settings, given_background, make_plan
@@ -20,8 +24,10 @@ from sklshap._probing.observing import observe
 from sklshap._probing.pooling import pool_columns
 from sklshap._probing.probe_fit import ProbeScores
 from sklshap._probing.result import FitResult
-from sklshap._tables import align_columns, column_names, find_players, take_rows
+from sklshap._tables import Table, align_columns, column_names, find_players, take_rows
 from sklshap._types import Model, Params
+
+_POOLED_PARTS, _BACKGROUND_PARTS, _COMMON_ROWS = 5, 6, 128
 
 
 def judge_frozen(model: Model, data: Training, metadata: Params, settings: Settings) -> Fitted:
@@ -40,28 +46,64 @@ def judge_frozen(model: Model, data: Training, metadata: Params, settings: Setti
     everything = np.arange(n_rows := len(data.y))
     splits = [(everything[:0], everything)]
     ((_, rows),) = limit_explained(splits, plan.explain_size, data.weights, rng, data.queries)
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
     outputs = raw_output(model, take_rows(X, rows))
-    importances, (values, base, _) = explain_rows(
-        explainer, take_rows(data.X, rows), weights, outputs.shape[1], plan.players
-    )
-    bases = np.tile(base, (len(rows), 1))
-    held_out = HeldOut(
-        rows, 0 * rows, values, bases, outputs, weights / weights.mean(), plan.players
-    )
+    held_out, importances, by_part = _explain(explainer, data, plan, rows, outputs)
     target = on_rows(target, model, data, rows, outputs)
     offsets = row_offsets(metadata, n_rows)
     seen = observe(held_out, data.X, target, data.structure, [], offsets, False, plan.groups)
+    background = align_columns(explainer.background_, column_names(data.X), X.shape[1])
+    common = None
+    if settings.background is None:
+        common = _against_parts(explainer, data.X, plan, held_out, rng)
     result = FitResult(
         seed,
-        align_columns(explainer.background_, column_names(data.X), X.shape[1]),
+        background,
         explainer.background_weights_,
         explainer.algorithm_,
         Probes(X.shape[1], (), settings.copy_correlation, NoiseScale(0, 1, False, False), seed),
         ProbeScores(*np.zeros((4, 0))),
         seen,
         measure_evidence(seen),
-        margins_of_error(seen, importances[None]),
+        frozen_margins(seen, by_part, common),
         groups,
     )
     return Fitted(model, result, importances, importances[None])
+
+
+def _explain(
+    explainer: Explainer, data: Training, plan: Plan, rows: np.ndarray, outputs: np.ndarray
+) -> tuple[HeldOut, np.ndarray, np.ndarray]:
+    """Return the values and the importances, and those of the parts that pooled columns need."""
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    n_parts = 1 if plan.players is None else min(_POOLED_PARTS, len(rows))
+    parts = np.array_split(np.arange(len(rows)), n_parts)
+    explain = partial(explain_rows, explainer, n_outputs=outputs.shape[1], players=plan.players)
+    by_part, found = zip(
+        *(explain(take_rows(data.X, rows[part]), weights[part]) for part in parts), strict=True
+    )
+    values, bases = (
+        np.concatenate([each.values for each in found]),
+        np.tile(found[0].base, (len(rows), 1)),
+    )
+    held_out = HeldOut(
+        rows, 0 * rows, values, bases, outputs, weights / weights.mean(), plan.players
+    )
+    importances = np.average(by_part, axis=0, weights=[weights[part].sum() for part in parts])
+    return held_out, importances, np.array(by_part)
+
+
+def _against_parts(
+    explainer: Explainer, X: Table, plan: Plan, held_out: HeldOut, rng: np.random.Generator
+) -> np.ndarray:
+    """Explain a few rows against each part of the background, to see how much its draw matters."""
+    size = min(_COMMON_ROWS, len(held_out.rows) // 4 + 1)
+    rows = take_rows(
+        X, rng.choice(held_out.rows, size, p=held_out.weights / held_out.weights.sum())
+    )
+    background, found = explainer.background_, []
+    n_rows, n_outputs = background.shape[0], held_out.outputs.shape[1]
+    for part in np.array_split(np.arange(n_rows), min(_BACKGROUND_PARTS, n_rows)):
+        explainer.background_ = take_rows(background, part)  # A new one would read the model again.
+        found.append(explain_rows(explainer, rows, None, n_outputs, plan.players)[1].values)
+    explainer.background_ = background
+    return np.array(found)
