@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -78,3 +79,15 @@ def test_our_estimators_are_inspected_as_the_model_inside(kind):
     assert_allclose(
         *(permutation_importance(model, X, Y, random_state=0).errors for model in (ours, bare))
     )
+
+
+def test_a_group_is_one_row_under_each_method():
+    ours = NoiseProbedEstimator(Ridge(), feature_groups={"both": ["b", "a"]}, random_state=0)
+    result = compare_importances(ours, X, Y)
+    expected = [np.sqrt(5 * 2 / np.pi), 10, 5, 3]
+    assert_allclose(result.importances.loc["both"], expected, rtol=0.12)
+
+
+def test_a_frozen_model_is_refused():
+    with pytest.raises(TypeError, match="cannot be refitted"):
+        compare_importances(FrozenEstimator(Ridge().fit(X, Y)), X, Y)

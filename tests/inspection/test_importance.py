@@ -195,3 +195,27 @@ def test_a_callable_scorer_gives_the_difference_and_no_ratio():
 def test_bad_arguments_are_refused(model, options, error, message):
     with pytest.raises(error, match=message):
         ablation_importance(model, X, Y, **options)
+
+
+@pytest.mark.parametrize(("is_fitted", "group_size"), [(True, 1), (True, 8), (False, 1)])
+def test_the_interval_covers_the_true_difference(is_fitted, group_size):
+    rng, tables = np.random.default_rng(0), []
+    groups = np.arange(400) // group_size
+    for seed in range(40):
+        cells = rng.normal(size=(400, 2))[groups]
+        x, y = cells[:, :1], cells.sum(axis=1)
+        model = Ridge(1e-9).fit(x, x[:, 0]) if is_fitted else Ridge()
+        tables.append(
+            permutation_importance(model, x, y, groups=groups, random_state=seed).summary()
+        )
+    found = pd.concat(tables)
+    assert ((found.difference_low < 2) & (found.difference_high > 2)).mean() >= 0.9
+    assert (found.difference_high - found.difference_low).mean() < 2 * 3.92 * found.difference.std()
+
+
+def test_the_interval_needs_both_classes_in_each_part_and_enough_rows():
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    y = x[:, 0] > np.sort(x[:, 0])[-4]
+    model = LogisticRegression().fit(x, y)
+    assert (permutation_importance(model, x, y, scoring="neg_log_loss").margins > 0).all()
+    assert permutation_importance(Ridge().fit(x, y), x[:6], y[:6]).margins.isna().all()

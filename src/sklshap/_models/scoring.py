@@ -28,7 +28,7 @@ from sklshap._models.targets import (
 )
 from sklshap._models.training import Training
 from sklshap._tables import Table, take_rows
-from sklshap._types import Model, Scoring, Weights
+from sklshap._types import Model, Params, Scoring, Weights
 
 _WITHOUT_BEST_SCORE = ("mutual_info_score", "positive_likelihood_ratio")
 
@@ -55,25 +55,39 @@ class Scorer:
 
     def score(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
         truth = y if self.classes is None else class_indicators(y, self.classes)
-        options = {} if weights is None else {"sample_weight": weights}
         predictions = predictions if self.target else predictions.reshape(truth.shape)
-        return float(self.metric(truth, predictions, **options))
+        return float(self.metric(truth, predictions, **_weighted(weights)))
 
-    def errors(self, model: Model, X: Table, y: np.ndarray, weights: np.ndarray | None) -> list:
-        """Return the shortfall from ``best`` on each version of ``len(y)`` rows that X stacks."""
-        X = in_training_order(model, X)
-        versions = np.split(np.arange(X.shape[0]), X.shape[0] // len(y))
+    def errors(self, model: Model, X: Table, data: Training, parts: list[np.ndarray]) -> list:
+        """Return the shortfall from ``best`` on each of some parts of the data's rows.
+
+        ``X`` stacks a version of each part.
+        """
+        X, ends = in_training_order(model, X), np.cumsum([len(rows) for rows in parts])
+        places = np.split(np.arange(X.shape[0]), ends[:-1])
+        trials = [
+            (place, data.y[rows], data.weights_of(rows))
+            for place, rows in zip(places, parts, strict=True)
+        ]
         if self.takes_model:
-            options = {} if weights is None else {"sample_weight": weights}
             # With routing on, a scorer would refuse weights that it has not asked for.
             with config_context(enable_metadata_routing=False):
-                scores = [self.metric(model, take_rows(X, rows), y, **options) for rows in versions]
+                scores = [
+                    self.metric(model, take_rows(X, place), y, **_weighted(weights))
+                    for place, y, weights in trials
+                ]
         else:
             predictions = self.predict(model, X)
-            scores = [self.score(y, predictions[rows], weights) for rows in versions]
+            scores = [self.score(y, predictions[place], weights) for place, y, weights in trials]
         if not np.isfinite(scores).all():
-            raise ValueError(f"The score is undefined on {len(y)} held-out rows. Use fewer folds.")
+            raise ValueError(
+                f"The score is undefined on {len(parts[0])} held-out rows. Use fewer folds."
+            )
         return [(self.best or 0) - score for score in scores]
+
+
+def _weighted(weights: Weights) -> Params:
+    return {} if weights is None else {"sample_weight": weights}
 
 
 def error_scorer(model: Model, y: np.ndarray, scoring: Scoring) -> Scorer:

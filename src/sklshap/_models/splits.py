@@ -42,7 +42,7 @@ def make_splits(
             5 if cv is None else cast(int, cv),
             structure.units if structure else groups,
         )
-        fold = _deal(classes, units, n_folds, np.random.default_rng(seed))
+        fold = deal(classes, units, n_folds, np.random.default_rng(seed))
         if structure and structure.serial_columns:
             runs = structure.folds(n_rows, n_folds)
             # A rare class that comes in one run would leave a fold nothing to learn from.
@@ -65,7 +65,7 @@ def _spreads_classes(fold: np.ndarray, classes: np.ndarray) -> bool:
     return not classes.any() or all(np.ptp(classes[fold != k]) for k in np.unique(fold))
 
 
-def _deal(
+def deal(
     classes: np.ndarray, groups: ArrayLike | None, n_folds: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Deal rows or whole groups to the folds in turn, one class after another.

@@ -11,8 +11,8 @@ from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.reuse import as_probed, with_probes
 from sklshap._models.refits import run_refits
 from sklshap._models.scoring import error_scorer
-from sklshap._models.training import check_training
-from sklshap._tables import Table, take_rows
+from sklshap._models.training import check_model, check_training
+from sklshap._tables import Table, feature_names, take_rows
 from sklshap._types import CrossValidator, Model, Scoring, Seed
 from sklshap.inspection._ablation import limit_training, refit_without
 from sklshap.inspection._builtin import builtin_importance
@@ -79,6 +79,7 @@ def compare_importances(
     if not methods or not set(methods) <= set(QUESTIONS):
         raise ValueError(f"methods must be some of {list(QUESTIONS)}, not {methods}.")
     probed = as_probed(estimator, cv=cv, n_jobs=n_jobs, random_state=random_state)
+    check_model(probed.estimator)
     data = check_training(probed.estimator, X, y, sample_weight, groups)
     metric = error_scorer(probed.estimator, data.y, scoring)
     probed.fit(data.X, data.y, sample_weight=data.weights, groups=data.groups)
@@ -87,7 +88,11 @@ def compare_importances(
     model, X_probed = with_probes(probed, data.X)
     splits = held_out_splits(model, data, probed.cv, max_rows, seed)
     trials = Trials(replace(data, X=X_probed), splits, metric)
-    members = {name: [j] for j, name in enumerate(probed.fold_importances_.columns)}
+    players, names = (
+        probed.players_.extended(probed.probe_rank_.index),
+        probed.fold_importances_.columns,
+    )
+    members = {name: each.tolist() for name, each in zip(names, players.members(), strict=True)}
     rise = f"rise in {metric.name}"
 
     found = {"shap": (table["importance"], "mean absolute SHAP value")}
@@ -107,7 +112,8 @@ def compare_importances(
         ]
         if reported := [result for result in own if result is not None]:
             values, units = zip(*reported, strict=True)
-            found["builtin"] = (pd.Series(np.mean(values, axis=0), list(members)), units[0])
+            sums = np.bincount(players.of_column, np.mean(values, axis=0))
+            found["builtin"] = (pd.Series(sums, list(members)), units[0])
         elif set(methods) == {"builtin"}:
             raise ValueError("The model reports no importance for its input columns.")
 
@@ -126,8 +132,11 @@ def _to_ablate(
     is_feature = table["kind"] == "feature"
     chosen = table.index[~is_feature | (is_feature.cumsum() <= MAX_ABLATED)]
     copies = [name for name in members if table["kind"][name] == "copy"]
-    sources = dict(zip(copies, probed.copy_sources_, strict=True))
+    sources = dict(
+        zip(copies, map(feature_names(probed.background_).index, probed.copy_sources_), strict=True)
+    )
     return {
-        name: members[name] + [members[c][0] for c, source in sources.items() if source == name]
+        name: members[name]
+        + [members[c][0] for c, source in sources.items() if source in members[name]]
         for name in chosen
     }

@@ -1,17 +1,20 @@
 """Permutation importance of columns and of groups of columns."""
 
+from dataclasses import replace
+from itertools import chain, compress
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_scalar, gen_batches
+from sklearn.base import is_classifier
+from sklearn.utils import check_scalar
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted
 
+from sklshap._inference.intervals import Variance, margin_of_error
 from sklshap._models.cloning import draw_seed
-from sklshap._models.refits import run_refits
 from sklshap._models.scoring import error_scorer
+from sklshap._models.splits import deal
 from sklshap._models.training import check_training
 from sklshap._tables import Table, get_column, set_columns, take_rows
 from sklshap._types import Columns, CrossValidator, Model, Scoring, Seed
@@ -19,13 +22,12 @@ from sklshap.inspection._inputs import bare_model, rows_per_call
 from sklshap.inspection._results import ErrorIncrease
 from sklshap.inspection._trials import (
     Trials,
-    held_out_splits,
-    limit_held_out,
-    model_to_refit,
+    held_out_fits,
     read_features,
 )
 
 N_REPEATS = 5
+_REPLICATES, _FEWEST_UNITS = 10, 4
 
 
 def permutation_importance(
@@ -65,7 +67,7 @@ def permutation_importance(
     cv : int, splitter or list of splits, optional
         An integer gives folds as in :class:`sklshap.NoiseProbedEstimator`. 5 for an unfitted model.
     groups : array-like of shape (n_rows,), optional
-        Rows of one group stay in one fold.
+        Rows of one group stay in one fold, and count as one in the intervals.
     n_repeats : int, default=5
         Shuffles in each fold.
     sample_weight : array-like of shape (n_rows,), optional
@@ -80,21 +82,15 @@ def permutation_importance(
     Returns
     -------
     ErrorIncrease
+        Its ``summary()`` has a 95% interval for each difference.
     """
     model, seed = bare_model(estimator), draw_seed(random_state)
     data = check_training(model, X, y, sample_weight, groups)
     members = read_features(data.X, features)
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     metric = error_scorer(model, data.y, scoring)
-    if cv is None and _is_fitted(model):
-        rows = np.arange(len(data.y))
-        trials = Trials(data, limit_held_out([(rows[:0], rows)], data, max_rows, seed), metric)
-        fits = [model]
-    else:
-        model = model_to_refit(model, seed)
-        trials = Trials(data, held_out_splits(model, data, cv, max_rows, seed), metric)
-        fits = list(run_refits(trials.refits(model, data.X), n_jobs))
-    return shuffle_columns(fits, trials, members, n_repeats, n_jobs, seed)
+    fits, splits = held_out_fits(model, data, cv, max_rows, n_jobs, seed)
+    return shuffle_columns(fits, Trials(data, splits, metric), members, n_repeats, n_jobs, seed)
 
 
 def shuffle_columns(
@@ -108,14 +104,66 @@ def shuffle_columns(
     """Score each fold's model on its held-out rows, with each group shuffled in turn."""
     tests = [test for _, test in trials.splits]
     donors = _draw_donors(tests, trials.data.weights, n_repeats, np.random.default_rng([seed, 1]))
+    rng = np.random.default_rng([seed, 3])
+    n_rows, shuffles = len(trials.data.y), []
+    units = trials.data.structure.clusters(n_rows)
+    units = np.arange(n_rows) if units is None else units
+    replicates = _replicates(fits[0], trials, units, rng)
+    for test, given, parts in zip(tests, donors, replicates, strict=True):
+        within = [_draw_donors([part], trials.data.weights, 1, rng)[0][0] for part in parts]
+        shuffles.append([*((test, each) for each in given), *zip(parts, within, strict=True)])
     # The empty group is the intact table.
-    errors = Parallel(n_jobs, prefer="threads")(
-        delayed(_shuffled_errors)(fitted, trials, columns, test, given)
+    found = Parallel(n_jobs, prefer="threads")(
+        delayed(_shuffled_errors)(fitted, trials, columns, own)
         for columns in ([], *members.values())
-        for fitted, test, given in zip(fits, tests, donors, strict=True)
+        for fitted, own in zip(fits, shuffles, strict=True)
     )
-    baseline, *shuffled = np.reshape(errors, (len(members) + 1, -1))
-    return trials.result("permutation", baseline, np.transpose(shuffled), members)
+    errors = np.concatenate(found).reshape(len(members) + 1, -1).T
+    is_repeat = np.concatenate([np.arange(len(own)) < n_repeats for own in shuffles])
+    result = trials.result("permutation", errors[is_repeat, 0], errors[is_repeat, 1:], members)
+    # In a small part, a donor is often the row itself or one of its group, and changes nothing.
+    moved = np.array([1 - 1 / len(set(units[part])) for part in chain(*replicates)])
+    margins = _margins((errors[~is_repeat, 1:] - errors[~is_repeat, :1]) / moved[:, None], trials)
+    return replace(result, margins=pd.Series(margins, result.errors.columns))
+
+
+def _replicates(
+    model: Model, trials: Trials, units: np.ndarray, rng: np.random.Generator
+) -> list[list[np.ndarray]]:
+    """Cut each fold's held-out rows into parts that are like small samples of their own.
+
+    Each is shuffled within itself, since a row moves the figure as a donor too. Any scorer can
+    be applied to a part, whereas most have no value for a single row.
+    """
+    data, found = trials.data, []
+    labels = data.y.reshape(len(data.y), -1)[:, 0] if is_classifier(model) else 0 * units
+    for _, test in trials.splits:
+        classes = pd.factorize(labels[test])[0]
+        most = min(-(-_REPLICATES // len(trials.splits)), len(set(units[test])) // _FEWEST_UNITS)
+        parts = [test] * min(most, 1)
+        for count in range(most, 1, -1):
+            part = deal(classes, units[test], count, rng)
+            # A scorer may have no value without one of the classes.
+            if not trials.metric.takes_model or pd.crosstab(part, classes).all(axis=None):
+                parts = [test[part == k] for k in range(count)]
+                break
+        found.append(parts)
+    return found
+
+
+def _margins(differences: np.ndarray, trials: Trials) -> np.ndarray:
+    """Return half the width of each interval, from the differences in the parts."""
+    if (count := len(differences)) < 2:
+        return np.full(differences.shape[1], np.nan)
+    held_out = np.concatenate([test for _, test in trials.splits])
+    # Rows that several folds hold out are no new ones.
+    share = len(held_out) / len(np.unique(held_out))
+    # A row also moves the models that are fitted on it, and the same way. That can quadruple the
+    # rows' variance, which is about half of that of the parts; trees add noise of their own.
+    refits = 3 if len(trials.splits[0][0]) else 1
+    return margin_of_error(
+        Variance(refits * share * differences.var(axis=0, ddof=1) / count, count - 1)
+    )
 
 
 def _draw_donors(
@@ -136,22 +184,15 @@ def _draw_donors(
 
 
 def _shuffled_errors(
-    fitted: Model, trials: Trials, columns: list[int], rows: np.ndarray, donors: np.ndarray
+    fitted: Model, trials: Trials, columns: list[int], shuffles: list[tuple[np.ndarray, np.ndarray]]
 ) -> np.ndarray:
-    X = trials.data.X
-    errors = []
-    for repeats in gen_batches(len(donors), max(rows_per_call(X) // len(rows), 1)):
-        given = donors[repeats].ravel()
-        versions = take_rows(X, np.resize(rows, len(given)))
+    """Return the error for each pair of some rows and their donors."""
+    X, errors = trials.data.X, []
+    calls = (np.cumsum([len(rows) for rows, _ in shuffles]) - 1) // rows_per_call(X)
+    for call in np.unique(calls):
+        parts, donors = zip(*compress(shuffles, calls == call), strict=True)
+        versions, given = take_rows(X, np.concatenate(parts)), np.concatenate(donors)
         if columns:
             versions = set_columns(versions, {j: get_column(X, j).iloc[given] for j in columns})
-        errors.append(trials.errors(fitted, versions, rows))
+        errors.append(trials.metric.errors(fitted, versions, trials.data, list(parts)))
     return np.concatenate(errors)
-
-
-def _is_fitted(model: Model) -> bool:
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True

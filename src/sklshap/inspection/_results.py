@@ -24,6 +24,9 @@ class ErrorIncrease:
         The input columns behind each name in ``errors``; empty for a Pipeline step.
     has_ratio : bool
         Whether a perfect model has error 0, without which a ratio means nothing.
+    margins : pandas.Series or None
+        For a permutation, half the width of each difference's 95% interval over fresh samples.
+        NaN where the held-out rows or groups are too few.
     """
 
     method: str
@@ -32,6 +35,7 @@ class ErrorIncrease:
     errors: pd.DataFrame = field(repr=False)
     members: dict[str, list[str]] = field(repr=False)
     has_ratio: bool = field(default=True, repr=False)
+    margins: pd.Series | None = field(default=None, repr=False)
 
     @property
     def difference(self) -> pd.Series:
@@ -45,9 +49,15 @@ class ErrorIncrease:
         return (ratio if self.has_ratio else ratio * np.nan).rename("ratio")
 
     def summary(self) -> pd.DataFrame:
-        """Return the difference, its spread over trials and the ratio, largest first."""
+        """Return the difference, its spread over trials and the ratio, largest first.
+
+        A permutation also has the 95% interval from ``difference_low`` to ``difference_high``.
+        """
         spread = self.errors.sub(self.baseline, axis=0).std().rename("difference_std")
         table = pd.concat([self.difference, spread, self.ratio], axis=1)
+        if self.margins is not None:
+            table["difference_low"] = self.difference - self.margins
+            table["difference_high"] = self.difference + self.margins
         return table.sort_values("difference", ascending=False, kind="stable")
 
     def __repr__(self) -> str:

@@ -6,11 +6,13 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from sklshap._models.cloning import fold_model, seed_model
 from sklshap._models.fit_params import route
-from sklshap._models.refits import Refit
+from sklshap._models.refits import Refit, run_refits
 from sklshap._models.scoring import Scorer
 from sklshap._models.splits import limit_explained, make_splits
 from sklshap._models.training import Training, check_model
@@ -30,12 +32,12 @@ class Trials:
 
     def refits(self, model: Model, X: Table, note: str = "") -> list[Refit]:
         """List the fit of each fold on ``X``, which is a version of the data's table."""
-        params = route(model, {"sample_weight": self.data.weights, "groups": self.data.groups})
-        return [Refit(model, X, self.data.y, params, train, note=note) for train, _ in self.splits]
+        return _refits(model, X, self.data, self.splits, note)
 
     def errors(self, fitted: Model, versions: Table, rows: np.ndarray) -> list[float]:
         """Return the error on each of the versions of ``rows`` that ``versions`` stacks."""
-        return self.metric.errors(fitted, versions, self.data.y[rows], self.data.weights_of(rows))
+        parts = [rows] * (versions.shape[0] // len(rows))
+        return self.metric.errors(fitted, versions, self.data, parts)
 
     def result(
         self, method: str, baseline: np.ndarray, errors: np.ndarray, members: dict[str, list[int]]
@@ -50,6 +52,36 @@ class Trials:
             members={name: [labels[j] for j in columns] for name, columns in members.items()},
             has_ratio=self.metric.best is not None,
         )
+
+
+def _refits(model: Model, X: Table, data: Training, splits: list[Split], note: str) -> list[Refit]:
+    params = route(model, {"sample_weight": data.weights, "groups": data.groups})
+    return [Refit(model, X, data.y, params, train, note=note) for train, _ in splits]
+
+
+def held_out_fits(
+    model: Model,
+    data: Training,
+    cv: CrossValidator,
+    max_rows: int | None,
+    n_jobs: int | None,
+    seed: int,
+) -> tuple[list[Model], list[Split]]:
+    """Return a model for each split. Without ``cv``, a fitted one holds out all the rows."""
+    if cv is None and _is_fitted(model):
+        rows = np.arange(len(data.y))
+        return [model], limit_held_out([(rows[:0], rows)], data, max_rows, seed)
+    model = model_to_refit(model, seed)
+    splits = held_out_splits(model, data, cv, max_rows, seed)
+    return list(run_refits(_refits(model, data.X, data, splits, ""), n_jobs)), splits
+
+
+def _is_fitted(model: Model) -> bool:
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
 
 
 def model_to_refit(model: Model, seed: int) -> Model:
