@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.collections import LineCollection
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import load_iris
 from sklearn.linear_model import LogisticRegression
@@ -73,6 +74,15 @@ def test_each_category_is_drawn_on_its_own_row(known):
     for line in ax.lines[:2]:
         drawn = pd.Series(line.get_xdata(), [names[row] for row in line.get_ydata()])
         assert (drawn - drawn["$x_y_z$"]).to_dict() == pytest.approx({**STEPS, "(missing)": 1})
+
+
+def test_no_line_joins_labels(known):
+    result = partial_dependence(*known, "kind")
+    ax = plots.effects(result, n_curves=200)
+    (dots,) = ax.collections
+    assert not isinstance(dots, LineCollection) and ax.lines[0].get_linestyle() == "None"
+    values, heights = dots.get_offsets().T
+    np.testing.assert_allclose(values[heights.round() == 2], result.individual[0][:, 2])
 
 
 def test_of_many_categories_the_unusual_are_kept(known):

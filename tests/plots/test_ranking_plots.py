@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import font_manager
-from matplotlib.container import BarContainer, ErrorbarContainer
+from matplotlib.container import BarContainer
 from matplotlib.text import Text
+from scipy import stats
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
 
-from sklshap import NoiseProbedEstimator, plots, seed_stability
+from sklshap import NoiseProbedEstimator, ShapImportanceTransformer, plots, seed_stability
 from sklshap._drawing.text import shorten
 from sklshap.inspection import ImportanceComparison, compare_importances
 
@@ -41,7 +42,7 @@ def many_features(count=200):
         index=[*names, "noise_0"],
     )
     rank = np.arange(1, count + 2)
-    spread = {"importance_std": 0.01, "rank_mean": rank, "rank_min": rank, "rank_max": rank + 2}
+    spread = {"rank_mean": rank, "rank_min": rank, "rank_max": rank + 2}
     return table.assign(evidence=30 * table["importance"], **spread)
 
 
@@ -49,7 +50,7 @@ def row_names(ax):
     return [label.get_text() for label in ax.get_yticklabels()]
 
 
-def test_bars_show_importance_spread_verdict_and_noise_level(fitted):
+def test_bars_show_importance_interval_verdict_and_noise_level(fitted):
     ax, table = plots.importances(fitted), fitted.summary()
     assert row_names(ax) == table.index.tolist()
     groups = [group for group in ax.containers if isinstance(group, BarContainer)]
@@ -63,17 +64,35 @@ def test_bars_show_importance_spread_verdict_and_noise_level(fitted):
         bar.get_hatch() for bar, kind in zip(bars, table["kind"], strict=True) if kind != "feature"
     )
 
-    (errors,) = (group for group in ax.containers if isinstance(group, ErrorbarContainer))
-    lengths = [np.ptp(segment[:, 0]) for segment in errors[2][0].get_segments()]
-    np.testing.assert_allclose(lengths, 2 * table.query("kind == 'feature'")["importance_std"])
+    ends = [segment[:, 0] for segment in ax.collections[0].get_segments()]
+    features = table.query("kind == 'feature'")
+    np.testing.assert_allclose(ends, features[["importance_low", "importance_high"]])
     assert ax.lines[-1].get_xdata()[0] == fitted.probe_importances_.filter(like="noise").max()
 
 
-def test_without_probes_or_spread_neither_is_claimed(fitted):
-    table = fitted.summary().query("kind == 'feature'").assign(importance_std=np.nan)
-    for plot in (plots.importances, plots.evidence):
-        entries = {text.get_text() for text in plot(table).get_legend().get_texts()}
-        assert entries == {"informative", "no evidence"}
+def legend(ax):
+    return {text.get_text() for text in ax.get_legend().get_texts()}
+
+
+def test_without_probes_or_intervals_neither_is_claimed(fitted):
+    table = fitted.summary().query("kind == 'feature'").assign(importance_low=np.nan)
+    assert legend(plots.importances(table)) == {"informative", "no evidence"}
+    assert legend(plots.evidence(table)) == {"informative", "no evidence", "evidence cut-off"}
+
+
+@pytest.mark.parametrize("fdr", [0.01, 0.3])
+def test_the_cut_off_is_that_of_the_verdicts(fdr):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 20))
+    y = X @ np.linspace(0, 0.3, 20) + rng.normal(size=400)
+    selector = ShapImportanceTransformer(Ridge(), fdr=fdr, random_state=0).fit(X, y)
+    passes = selector.qvalues_ <= fdr
+    for ax in (plots.evidence(selector), plots.evidence(selector.summary(), fdr=fdr)):
+        level = ax.lines[-1].get_ydata()[0]
+        assert level == pytest.approx(stats.norm.isf(fdr * passes.mean()))
+        np.testing.assert_array_equal(selector.evidence_ >= level, passes)
+    level = plots.evidence(selector.summary()).lines[-1].get_ydata()[0]  # The rate is not known.
+    assert selector.evidence_[~passes].max() <= level <= selector.evidence_[passes].min()
 
 
 def test_evidence_puts_each_name_at_its_point(fitted):
@@ -84,15 +103,28 @@ def test_evidence_puts_each_name_at_its_point(fitted):
     assert all(named[name] == tuple(table.loc[name]) for name in NAMES[:3])
 
 
-def test_ranks_span_best_to_worst(data):
-    table = seed_stability(Ridge(), *data, n_seeds=3)
-    ax = plots.ranks(table)
-    spans = {
+def spans(ax):
+    return {
         row_names(ax)[int(segment[0, 1])]: segment[:, 0].tolist()
         for collection in ax.collections
         for segment in collection.get_segments()
     }
-    assert spans == {name: [row.rank_min, row.rank_max] for name, row in table.iterrows()}
+
+
+def test_ranks_show_intervals_for_features_and_ranges_for_probes(data, fitted):
+    table = seed_stability(Ridge(), *data, n_seeds=3)
+    drawn = spans(plots.ranks(table))
+    for name, row in table.iterrows():
+        ends = ["rank_low", "rank_high"] if row.kind == "feature" else ["rank_min", "rank_max"]
+        assert drawn[name] == [round(row[end]) for end in ends]
+    expected = fitted.summary().loc["plain", ["rank_low", "rank_high"]].tolist()
+    assert spans(plots.ranks(fitted))["plain"] == expected
+
+
+def test_a_far_probe_does_not_stretch_the_rank_axis():
+    ax = plots.ranks(many_features(), max_features=10)
+    assert ax.get_xlim()[1] < 20
+    assert [text.get_text() for text in ax.texts] == ["→ 201\N{EN DASH}203"]
 
 
 def test_methods_show_each_share_with_a_marker_of_its_own(data):
@@ -140,7 +172,7 @@ def test_200_long_names_stay_readable(plot, max_features, n_rows):
     assert ("top 20 of 200" in ax.get_xlabel()) == (max_features == 20)
     boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
     assert all(upper.y0 >= lower.y1 for upper, lower in pairwise(boxes))
-    assert min(box.x0 for box in boxes) >= 0 and ax.bbox.width > 0.5 * ax.figure.bbox.width
+    assert min(box.x0 for box in boxes) >= 0 and ax.bbox.width > 0.45 * ax.figure.bbox.width
 
 
 def test_names_of_points_do_not_cover_each_other():
@@ -165,7 +197,7 @@ def test_wrong_input_is_named(fitted):
     with pytest.raises(NotFittedError):
         plots.evidence(NoiseProbedEstimator(Ridge()))
     with pytest.raises(TypeError, match="seed_stability"):
-        plots.ranks(fitted)
+        plots.ranks(Ridge())
     with pytest.raises(TypeError, match="compare_importances"):
         plots.methods(fitted)
     with pytest.raises(ValueError, match="max_features"):

@@ -84,6 +84,13 @@ def axes_for(ax: Axes | None, height: float = 4.4) -> Axes:
     return ax
 
 
+def named_rows(ax: Axes | None, kinds: pd.Series, spacing: float = 1) -> Axes:
+    """Return axes with a row for each feature and probe."""
+    ax = axes_for(ax, height_for(round(spacing * len(kinds))))
+    name_rows(ax, list(kinds.index), list(kinds != "feature"))
+    return ax
+
+
 def name_rows(ax: Axes, names: Sequence[object], is_probe: Sequence[bool] = ()) -> None:
     """Label rows 0, 1, ... from the top, in type small enough for the axes."""
     labels = shorten(names)
@@ -96,14 +103,20 @@ def name_rows(ax: Axes, names: Sequence[object], is_probe: Sequence[bool] = ()) 
         label.set_fontstyle("italic" if probe else "normal")
 
 
+def stripe_rows(ax: Axes, n_rows: int) -> None:
+    """Shade every other row, so that the marks of one row are seen together."""
+    for row in range(0, n_rows, 2):
+        ax.axhspan(row - 0.5, row + 0.5, color="#F3F3F3", lw=0, zorder=0)
+
+
 def percent_ticks(axis: Axis) -> None:
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):zg}%")
 
 
-def add_legend(ax: Axes, entries: Params, n_columns: int = 3) -> None:
+def add_legend(ax: Axes, entries: Params, n_columns: int = 3, extra_lines: float = 0) -> None:
     """Put a legend under the x label, where it covers neither the data nor a title."""
-    lines = 3.3 + 1.3 * ax.get_xlabel().count("\n")
+    lines = 3.3 + extra_lines + 1.3 * ax.get_xlabel().count("\n")
     below = ScaledTranslation(0, -lines * mpl.rcParams["font.size"] / 72, ax.figure.dpi_scale_trans)
     legend = ax.legend(
         list(entries.values()),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
@@ -32,8 +33,8 @@ def effects(
     """Draw the partial dependence (PDP), its ICE curves and the ALE of one feature together.
 
     ALE is shifted by the mean response, so that all share one scale. Ticks along the bottom
-    mark the feature's deciles. Categories are drawn as rows: at most the 30 whose response is
-    furthest from the mean.
+    mark the feature's deciles. Categories are drawn as rows, with dots for ICE: at most the 30
+    whose response is furthest from the mean.
 
     Parameters
     ----------
@@ -227,10 +228,13 @@ def _positions(result: "FeatureEffect", levels: np.ndarray | None) -> tuple[np.n
     return np.flatnonzero(points >= 0), points[points >= 0]
 
 
-def _draw_ice(ax: Axes, grid: np.ndarray, ice: np.ndarray, n_curves: int, as_rows: bool) -> Line2D:
+def _draw_ice(ax: Axes, grid: np.ndarray, ice: np.ndarray, n_curves: int, as_rows: bool) -> Artist:
     ice = ice[np.linspace(0, len(ice) - 1, min(n_curves, len(ice))).astype(int)]
-    along = grid if as_rows else np.asarray(ax.convert_xunits(grid), dtype=float)
-    curves = [np.column_stack((curve, along) if as_rows else (along, curve)) for curve in ice]
+    if as_rows:  # Labels have no order, and nothing lies between them for a line to show.
+        heights = grid + np.linspace(-0.25, 0.25, len(ice))[:, None]
+        return ax.scatter(ice, heights, 5, "#777777", alpha=0.45, linewidths=0)
+    along = np.asarray(ax.convert_xunits(grid), dtype=float)
+    curves = [np.column_stack((along, curve)) for curve in ice]
     ax.add_collection(LineCollection(curves, color="#777777", alpha=0.3, lw=0.6))
     ax.autoscale_view()
     return Line2D([], [], color="#999999", lw=0.8)

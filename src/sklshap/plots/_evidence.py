@@ -6,11 +6,16 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator, NullLocator, ScalarFormatter
 from matplotlib.transforms import Bbox
+from scipy import stats
 
 from sklshap._drawing import style
 from sklshap._drawing.text import literal, shorten
+from sklshap._estimators.results import FDR
+from sklshap._inference.verdicts import NO_EVIDENCE
 
+_LINEAR_UP_TO = 5
 _LABEL_PLACES = [
     {"position": (reach * right, reach * up), "ha": horizontal, "va": vertical}
     for reach in (10, 20)
@@ -19,11 +24,14 @@ _LABEL_PLACES = [
 ]
 
 
-def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = None) -> Axes:
+def evidence(
+    fitted: Any, *, max_features: int | None = 15, ax: Axes | None = None, fdr: float | None = None
+) -> Axes:
     """Draw importance against held-out evidence, with one point for each feature and noise probe.
 
     A point far to the right and low down is a column that the model uses without gain. One
-    high up and left of the noise level has a small or rare effect that is real.
+    high up and left of the noise level has a small or rare effect that is real. The level line is
+    the cut-off that the verdicts use.
 
     Parameters
     ----------
@@ -34,6 +42,8 @@ def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = No
         Every point is drawn, but a name that would cover something is left out.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default a new figure.
+    fdr : float, optional
+        For a table, the false discovery rate that its verdicts were given at, if not 0.1.
 
     Returns
     -------
@@ -61,9 +71,16 @@ def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = No
                 zorder=3,
             )
     if len(noise):
-        line: dict[str, Any] = {"color": style.VERMILION, "ls": "--", "lw": 1}
-        legend["noise level"] = ax.axvline(noise["importance"].max(), **line)
-        ax.axhline(noise["evidence"].max(), **line)
+        level = noise["importance"].max()
+        legend["noise level"] = ax.axvline(level, color=style.VERMILION, ls="--", lw=1)
+    fdr = getattr(fitted, "fdr", FDR) if fdr is None else fdr
+    cut_off = _cut_off(table[table["kind"] == "feature"], fdr)
+    legend["evidence cut-off"] = ax.axhline(cut_off, color=style.INK, ls=":", lw=1.2)
+    if table["evidence"].max() > _LINEAR_UP_TO * 3:  # Or the cut-off would lie on the floor.
+        ax.set_yscale("symlog", linthresh=_LINEAR_UP_TO, linscale=0.7)
+        ticks = np.r_[-2, 0, 2, np.outer(10 ** np.arange(6), [5, 10, 20]).ravel()]
+        ax.yaxis.set(major_locator=FixedLocator(ticks), minor_locator=NullLocator())
+        ax.yaxis.set_major_formatter(ScalarFormatter())
     ax.margins(0.08)
     ax.locator_params(axis="x", nbins=6)
     ax.set_xlabel("importance: mean |SHAP| on held-out rows")
@@ -71,6 +88,15 @@ def evidence(fitted: Any, *, max_features: int | None = 15, ax: Axes | None = No
     style.add_legend(ax, legend)
     _name_points(ax, table[["importance", "evidence"]], named.to_numpy())
     return ax
+
+
+def _cut_off(features: pd.DataFrame, fdr: float) -> float:
+    """Return the z-score of Benjamini and Hochberg's threshold, in which twins count once."""
+    z, passes = features["evidence"], features["verdict"] != NO_EVIDENCE
+    level = stats.norm.isf(fdr * max(z[passes].nunique(), 1) / max(len(z), 1))
+    below, above = z[~passes].max(), z[passes].min()
+    # A table may be a part of a summary, or of another rate. Means over seeds may overlap.
+    return float(level if below > above else np.fmin(np.fmax(level, below), above))
 
 
 def _name_points(ax: Axes, points: pd.DataFrame, named: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""Plots with one row for each feature and probe."""
+"""Ranks with their intervals, and rankings by several methods."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -13,68 +13,16 @@ if TYPE_CHECKING:
     from sklshap.inspection import ImportanceComparison
 
 
-def importances(fitted: Any, *, max_features: int | None = 20, ax: Axes | None = None) -> Axes:
-    """Draw importances as bars, with verdicts, probes, the noise level and the spread.
+def ranks(stability: Any, *, max_features: int | None = 20, ax: Axes | None = None) -> Axes:
+    """Draw each feature's rank with its 95% interval, and each probe's from best to worst.
+
+    A probe that ranks far below the features drawn is put at the edge, with its rank beside it.
 
     Parameters
     ----------
-    fitted : NoiseProbedEstimator, ShapImportanceTransformer or DataFrame
-        A fitted estimator, or its ``summary()``.
-    max_features : int or None, default=20
-        How many of the most important features to draw; None for all. Probes are always drawn.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default a new figure, as tall as the rows need.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes.
-    """
-    whole = style.summary_of(fitted)
-    shown = style.shown_rows(whole["kind"], max_features)
-    table = whole[shown]
-    ax = _named_rows(ax, table["kind"])
-    rows, legend = np.arange(len(table)), dict[str, Any]()
-    for name, look in style.LOOKS.items():
-        own = (table["look"] == name).to_numpy()
-        if own.any():
-            legend[name] = ax.barh(
-                rows[own],
-                table["importance"][own],
-                height=0.72,
-                color=look.color,
-                hatch=look.hatch,
-                edgecolor="white",
-                linewidth=0,
-            )
-    if (has_spread := table["importance_std"].notna()).any():
-        legend[f"± SD over {'fits' if 'n_fits' in table else 'folds'}"] = ax.errorbar(
-            table["importance"][has_spread],
-            rows[has_spread],
-            xerr=table["importance_std"][has_spread],
-            fmt="none",
-            ecolor=style.INK,
-            elinewidth=1,
-        )
-    noise = table["importance"][table["kind"] == "noise"]
-    if len(noise):
-        legend["noise level"] = ax.axvline(noise.max(), color=style.VERMILION, ls="--", lw=1.2)
-    ax.set_xlim(left=0)
-    ax.locator_params(axis="x", nbins=5)
-    ax.set_xlabel(style.with_count("mean |SHAP| on held-out rows", whole["kind"], shown))
-    style.add_legend(ax, legend)
-    return ax
-
-
-def ranks(
-    stability: pd.DataFrame, *, max_features: int | None = 20, ax: Axes | None = None
-) -> Axes:
-    """Draw each feature's and probe's mean rank over seeds, from its best to its worst.
-
-    Parameters
-    ----------
-    stability : DataFrame
-        The result of `sklshap.seed_stability` or `sklshap.summarize_fits`.
+    stability : NoiseProbedEstimator, ShapImportanceTransformer or DataFrame
+        A fitted estimator, its ``summary()``, or the result of `sklshap.seed_stability` or
+        `sklshap.summarize_fits`.
     max_features : int or None, default=20
         How many of the best-ranked features to draw; None for all. Probes are always drawn.
     ax : matplotlib.axes.Axes, optional
@@ -85,27 +33,60 @@ def ranks(
     matplotlib.axes.Axes
         The axes.
     """
-    if not {"kind", "rank_mean", "rank_min", "rank_max"} <= set(getattr(stability, "columns", ())):
-        raise TypeError("Expected the table that seed_stability or summarize_fits returns.")
-    whole = stability.sort_values("rank_mean", kind="stable")
+    whole = _rank_spans(stability)
     shown = style.shown_rows(whole["kind"], max_features)
     table = whole[shown]
-    ax = _named_rows(ax, table["kind"])
+    ax = style.named_rows(ax, table["kind"])
+    is_feature = table["kind"] == "feature"
+    reach = table["high"][is_feature].max()
+    edge = min(table["high"].max(), np.ceil(1.25 * reach) + 1)
+    names = {"feature": "feature", **style.PROBES}
     rows, legend = np.arange(len(table)), dict[str, Any]()
-    for kind, name in {"feature": "feature", **style.PROBES}.items():
+    for kind, name in names.items():
         own, look = (table["kind"] == kind).to_numpy(), style.LOOKS[name]
         if own.any():
-            part = table[own]
-            ax.hlines(rows[own], part["rank_min"], part["rank_max"], color=look.color, lw=2)
-            (legend[name],) = ax.plot(part["rank_mean"], rows[own], look.marker, color=look.color)
-    worst = table["rank_max"].max()
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True).tick_values(0, worst)
-    ax.set_xticks(np.unique(np.clip(ticks, 1, None)))
-    ax.set_xlim(0.6 - 0.03 * worst, 0.4 + 1.03 * worst)
+            part = table.loc[own, ["middle", "low", "high"]].clip(upper=edge)
+            ax.hlines(rows[own], part["low"], part["high"], color=look.color, lw=2)
+            (legend[name],) = ax.plot(part["middle"], rows[own], look.marker, color=look.color)
+    for row in np.flatnonzero(table["high"] > edge).tolist():
+        span = "\N{EN DASH}".join(
+            dict.fromkeys(f"{table[end].iloc[row]:.0f}" for end in ("low", "high"))
+        )
+        ax.annotate(
+            f"→ {span}", (edge, row), (7, 0), textcoords="offset points", va="center", size="small"
+        )
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10], integer=True).tick_values(0, edge)
+    ax.set_xticks(np.unique(np.clip(ticks[ticks <= edge], 1, None)))
+    ax.set_xlim(0.6 - 0.03 * edge, 0.4 + 1.03 * edge)
     ax.grid(axis="y", color="#EEEEEE")
-    ax.set_xlabel(style.with_count("rank: mean, and best to worst", whole["kind"], shown))
+    label = "rank" + ", with its 95% interval" * bool(table["has_interval"].any())
+    if (~table["has_interval"] & (table["low"] < table["high"])).any():
+        label += "\nprobes: " if table["has_interval"].any() else ": "
+        label += "best to worst over the fits"
+    ax.set_xlabel(style.with_count(label, whole["kind"], shown))
     style.add_legend(ax, legend)
     return ax
+
+
+def _rank_spans(fitted: Any) -> pd.DataFrame:
+    """Return the ``middle``, ``low`` and ``high`` of each rank, the best first."""
+    table = fitted.summary() if hasattr(fitted, "summary") else fitted
+    columns = set(getattr(table, "columns", ()))
+    if "kind" not in columns or columns.isdisjoint({"rank", "rank_mean"}):
+        raise TypeError(
+            "Expected a fitted NoiseProbedEstimator or ShapImportanceTransformer, its summary(), "
+            "or the table that seed_stability or summarize_fits returns."
+        )
+
+    def first_of(*names: str) -> pd.Series:
+        return table.reindex(columns=names).astype(float).bfill(axis=1).iloc[:, 0]
+
+    return table.assign(
+        middle=first_of("rank", "rank_mean"),
+        low=first_of("rank_low", "rank_min", "rank").round(),
+        high=first_of("rank_high", "rank_max", "rank").round(),
+        has_interval=first_of("rank_low").notna(),
+    ).sort_values("middle", kind="stable")
 
 
 def methods(
@@ -135,10 +116,9 @@ def methods(
     shown = np.empty(len(kinds), dtype=bool)
     shown[order] = style.shown_rows(kinds.iloc[order], max_features)
     shares = comparison.shares[shown].dropna(axis="columns", how="all")
-    ax = _named_rows(ax, kinds[shown], spacing=1.4)
+    ax = style.named_rows(ax, kinds[shown], spacing=1.4)
     rows, legend = np.arange(len(shares)), {}
-    for row in rows[::2]:
-        ax.axhspan(row - 0.5, row + 0.5, color="#F3F3F3", lw=0, zorder=0)
+    style.stripe_rows(ax, len(shares))
     for i, (method, share) in enumerate(shares.items()):
         color, marker = style.SERIES[i]
         heights = rows + 0.8 * ((i + 0.5) / shares.shape[1] - 0.5)
@@ -148,10 +128,4 @@ def methods(
     style.percent_ticks(ax.xaxis)
     ax.set_xlabel(style.with_count("share of the method's total", kinds, shown))
     style.add_legend(ax, legend, n_columns=4)
-    return ax
-
-
-def _named_rows(ax: Axes | None, kinds: pd.Series, spacing: float = 1) -> Axes:
-    ax = style.axes_for(ax, style.height_for(round(spacing * len(kinds))))
-    style.name_rows(ax, list(kinds.index), list(kinds != "feature"))
     return ax
