@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 
 from sklshap import AdditivityWarning, ImportanceReport, NoiseProbedEstimator
+from sklshap._report.checks.noise import check_noise
 from sklshap._report.ranking import shift
 
 SMALL = {"n_estimators": 30, "num_leaves": 8, "learning_rate": 0.2, "n_jobs": 1, "verbose": -1}
@@ -41,7 +43,7 @@ def test_clean_data_passes_and_reports_the_true_features(model):
     assert fired(report) == {}
     assert list(decisions(report).items()) == [("a", "yes"), ("b", "yes"), ("c", "yes")]
     assert "most important first: a, b and c." in report.conclusions[0]
-    assert report.conclusions[1].startswith("Cannot be reported")
+    assert report.conclusions[1].startswith("Not shown to help")
 
 
 def test_scores_are_those_of_cross_validation():
@@ -105,7 +107,8 @@ def test_a_twin():
     assert pair["association"] == pytest.approx(0.99, abs=0.005)
     assert pair["feature alone"] > pair["partner alone"] > 0.85 > 0.35 > pair["neither"]
     assert check.importances["without a"].idxmax() == "g"
-    assert "only as a group: a + g." in report.conclusions[1]
+    assert report.conclusions[0].startswith("Most important to the model: a, as one of a group.")
+    assert "only as a group: a + g." in report.conclusions[2]
 
 
 def test_categories_that_agree_on_just_what_matters():
@@ -159,6 +162,25 @@ def test_a_top_feature_no_larger_than_noise():
     report = run(LGBMRegressor(**SMALL | {"num_leaves": 63}, min_child_samples=5), X[["a", "b"]], y)
     assert report.checks["noise"].status == "warn"
     assert "within that of noise" in report.features.loc["b", "reason"]
+
+
+@pytest.mark.parametrize(("probe", "named"), [("noise_1", "Pure noise"), ("copy_0", "copy")])
+def test_the_noise_check_does_not_pass_while_a_probe_ranks_first(probe, named):
+    table = run(Ridge(), *make_data(200))._consensus
+    assert check_noise(table, 2).status == "pass"
+    table.loc[probe, "rank_min"] = 1
+    check = check_noise(table, 2)
+    assert check.status == "warn" and named in check.message
+
+
+def test_a_chain_of_close_pairs_does_not_become_one_group():
+    rng, walk = np.random.default_rng(0), [0]
+    for _ in range(12):
+        walk.append(0.93 * walk[-1] + (0.37 if len(walk) > 1 else 1) * rng.normal(size=600))
+    X = pd.DataFrame(np.transpose(walk[1:]))
+    model = Ridge().fit(X, y := X.sum(axis=1) + rng.normal(size=600))
+    groups = ImportanceReport(FrozenEstimator(model), X, y).features["group"]
+    assert groups.notna().all() and groups.nunique() == 2 and groups["0"] != groups["11"]
 
 
 def test_shaps_float32_rows():

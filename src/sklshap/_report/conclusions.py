@@ -1,25 +1,34 @@
-"""Say which features can be reported, which cannot, and why."""
+"""Say which features can be reported as important, which cannot, and why."""
 
 from collections.abc import Mapping
 
 import pandas as pd
 
+from sklshap._estimators.results import INTERVALS
 from sklshap._inference.verdicts import NEGLIGIBLE, NO_EVIDENCE, REDUNDANT
-from sklshap._report.checks.partners import credit_groups
+from sklshap._report.checks.partners import partners_of
 from sklshap._report.checks.result import Check
-from sklshap._report.wording import counted, group_titles, listing
+from sklshap._report.seeds import supported_features
+from sklshap._report.wording import counted, group_titles, listing, span_text
 
 YES, IN_GROUP, NO = "yes", "in a group", "no"
-_COLUMNS = ["importance", "rank_min", "rank_max", "evidence", "verdict"]
+OF_REFITS = (
+    "This report describes refits on these rows, not the fitted model that was passed. To judge "
+    "that model as it is, pass FrozenEstimator(model)."
+)
+_COLUMNS = ["importance", *INTERVALS[:2], "rank", *INTERVALS[2:], "evidence", "verdict"]
 
 
-def decide(consensus: pd.DataFrame, checks: Mapping[str, Check], n_seeds: int) -> pd.DataFrame:
+def decide(
+    consensus: pd.DataFrame,
+    checks: Mapping[str, Check],
+    groups: pd.Series,
+    leaks: list[str],
+    n_seeds: int,
+) -> pd.DataFrame:
     """Return a row for each feature, with the decision on it and the reason."""
     features = consensus[consensus["kind"] == "feature"]
-    pairs = checks["partners"].table
-    partners: dict[str, dict[str, None]] = {}
-    for one, other in pairs.index[pairs["share credit"]]:
-        partners.setdefault(one, {})[other] = partners.setdefault(other, {})[one] = None
+    partners = partners_of(checks["partners"]) if supported_features(consensus) else {}
     failed = [check.title.lower() for check in checks.values() if check.status == "fail"]
 
     def judge(name: str, row: pd.Series) -> tuple[str, str]:
@@ -33,28 +42,57 @@ def decide(consensus: pd.DataFrame, checks: Mapping[str, Check], n_seeds: int) -
         if row["verdict"] == NEGLIGIBLE and name not in partners:
             return NO, "Its effect is real, but the model gains next to nothing by it."
         if name in partners:
-            others = listing(list(partners[name]), 2)
+            others = listing(partners[name], 2)
             if row["verdict"] == NO_EVIDENCE:
                 return IN_GROUP, f"No evidence of its own, but it can stand in for {others}."
             return IN_GROUP, f"Shares its credit with {others}."
         if row["verdict"] == REDUNDANT:
             echoed = row["echoes"] if row["echoes"] in features.index else "the other features"
             return NO, f"Adds nothing beyond {echoed}."
+        if n_seeds == 1:
+            return YES, "Helps on held-out rows."
         if 2 * row["seeds_above_noise"] <= n_seeds:
             return YES, f"Helps in {seeds}, but its importance is within that of noise."
         return YES, f"Helps on held-out rows in {seeds}."
 
-    table = features[_COLUMNS].copy()
+    table = features[_COLUMNS].astype({"rank": int})
     table[["report", "reason"]] = [judge(name, row) for name, row in features.iterrows()]
-    group = credit_groups(checks["partners"], features.index)
-    return table.assign(group=group.where(table["report"] == IN_GROUP))
+    table.loc[table.index.isin(leaks), "reason"] += " It may be a leak."
+    return table.assign(group=groups.where(table["report"] == IN_GROUP))
 
 
 def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
     """Return the few sentences that a reader needs who reads nothing else."""
-    failed = [check for check in checks.values() if check.status == "fail"]
-    if failed:
-        return ["No feature can be reported as important.", *(check.message for check in failed)]
+    cautions = {
+        name: f"Take care ({check.title.lower()}): {check.message}"
+        for name, check in checks.items()
+        if check.status == "warn" and name != "partners"
+    }
+    leak = [cautions.pop("leakage")] if "leakage" in cautions else []
+    if failed := [check.message for check in checks.values() if check.status == "fail"]:
+        return ["No feature can be reported as important.", *failed, *leak]
+    first, *others = _with_top(features, _reported(features))
+    sentences = [first, *leak, *others, *_left_out(features)]
+    if skipped := [check.title.lower() for check in checks.values() if check.status == "not run"]:
+        cautions["skipped"] = f"Not run: the checks of {listing(skipped)}, which need refits."
+    return sentences + list(cautions.values())
+
+
+def _with_top(features: pd.DataFrame, sentences: list[str]) -> list[str]:
+    """Have the first sentence name the most important feature, whatever its standing."""
+    name, top = next(features.iterrows())
+    if top["report"] != YES:
+        standing = "as one of a group" if top["report"] == IN_GROUP else "but not shown to matter"
+        sentences = [f"Most important to the model: {name}, {standing}.", *sentences]
+    if top["rank_high"] > 1:
+        ranks = span_text(top["rank_low"], top["rank_high"])
+        sentences[0] += (
+            f" The first place is not certain: on a fresh sample, {name} could rank {ranks}."
+        )
+    return sentences
+
+
+def _reported(features: pd.DataFrame) -> list[str]:
     sentences = []
     if names := features.index[features["report"] == YES].tolist():
         order, each = (", most important first", "Each") if len(names) > 1 else ("", "It")
@@ -69,19 +107,22 @@ def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
             "columns carry much the same information, so the model could as well credit one "
             "as another."
         )
-    verdicts = features["verdict"][features["report"] == NO]
+    return sentences or ["No feature is shown to help on held-out rows."]
+
+
+def _left_out(features: pd.DataFrame) -> list[str]:
+    sentences, verdicts = [], features["verdict"][features["report"] == NO]
     if names := verdicts.index[verdicts == REDUNDANT].tolist():
         sentences.append(
-            f"Cannot be reported on {'their' if len(names) > 1 else 'its'} own: {listing(names)}. "
+            f"Nothing of {'their' if len(names) > 1 else 'its'} own to add: {listing(names)}. "
             f"What {'they say' if len(names) > 1 else 'it says'}, other features already say."
         )
     if names := verdicts.index[verdicts == NEGLIGIBLE].tolist():
         sentences.append(f"Real, but too slight to matter to the predictions: {listing(names)}.")
     if names := verdicts.index[verdicts == NO_EVIDENCE].tolist():
         sentences.append(
-            f"Cannot be reported: {listing(names)}. There is no reliable sign that "
-            f"{'they help' if len(names) > 1 else 'it helps'} on held-out rows, which is not proof "
-            "of no effect."
+            f"Not shown to help: {listing(names)}. The held-out rows give no reliable sign that "
+            f"{'they improve' if len(names) > 1 else 'it improves'} the predictions, which is not "
+            "proof of no effect."
         )
-    caveats = [c for name, c in checks.items() if c.status == "warn" and name != "partners"]
-    return sentences + [f"Take care ({c.title.lower()}): {c.message}" for c in caveats]
+    return sentences

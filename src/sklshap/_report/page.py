@@ -3,6 +3,7 @@
 import base64
 import io
 import warnings
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 
 from sklshap._models.wrappers import unwrap
 from sklshap._report import pictures
+from sklshap._report.wording import figure_text, span_text
 
 if TYPE_CHECKING:
     from sklshap._report.report import ImportanceReport
@@ -38,24 +40,24 @@ def render(report: "ImportanceReport", title: str, template: str) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["cell"] = _cell
+    environment.filters |= {"cell": _cell, "span": span_text}
     return environment.get_template(template).render(
         report=report,
         title=title,
         model=type(unwrap(report.estimator_.estimator_)[1]).__name__,
-        picture=lambda name: _picture(report, name),
+        picture=partial(_picture, report),
         max_rows=MAX_TABLE_ROWS,
     )
 
 
-def _picture(report: "ImportanceReport", name: str) -> str:
+def _picture(report: "ImportanceReport", name: str, feature: str | None = None) -> str:
     image = io.BytesIO()
     with matplotlib.style.context(["default", _SVG_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph .* missing from|Matplotlib currently does not support"
         )
         figure = Figure((WIDTH, pictures.height(report, name)), layout="constrained")
-        pictures.draw(report, name, figure.subplots())
+        pictures.draw(report, name, figure.subplots(), feature)
         figure.savefig(
             image, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type"))
         )
@@ -71,10 +73,10 @@ def _cell(value: Any, column: str = "") -> str:
         return f"{value:,}"
     if not isinstance(value, float):
         return str(value)
-    if column in ("importance moved", "distance"):
+    if column in ("importance moved", "distance", "alone", "where filled", "beside the first"):
         return f"{value:.1%}"
     if column in ("evidence", "rank_mean"):
         return f"{value:z.1f}"
     if column in ("importance", "largest gap"):  # In the model's units, which have any scale.
-        return f"{value:,.0f}" if 100 <= value < 1e9 else f"{value:#.3g}"
+        return figure_text(value)
     return f"{value:z.3f}"

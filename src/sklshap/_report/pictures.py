@@ -11,15 +11,18 @@ from sklshap import plots
 from sklshap._drawing import style
 from sklshap._drawing.text import literal, shorten
 from sklshap._report.checks.background import MAX_DISTANCE
+from sklshap._report.checks.leakage import WHERE_FILLED
 from sklshap._report.checks.partners import CLOSE
 from sklshap._report.checks.result import Check
+from sklshap._report.effects import MISSING, Effect, cell_text
 from sklshap._report.ranking import shares
 from sklshap._report.wording import score_text
+from sklshap._tables import as_numbers
 
 if TYPE_CHECKING:
     from sklshap._report.report import ImportanceReport
 
-MAX_FEATURES, MAX_PAIRS = 15, 8
+MAX_FEATURES, MAX_PAIRS, MAX_COLUMNS, MAX_LABELS = 15, 8, 6, 12
 
 
 def height(report: "ImportanceReport", name: str) -> float:
@@ -28,31 +31,105 @@ def height(report: "ImportanceReport", name: str) -> float:
         return style.height_for(style.shown_rows(report._consensus["kind"], MAX_FEATURES).sum())
     if name == "partners":
         return style.height_for(2 * len(report.checks[name].table.head(MAX_PAIRS))) - 0.4
-    return {"evidence": 4.6, "performance": 1.8, "additivity": 2.8}.get(name, 3.6)
+    heights = {
+        "evidence": 4.6,
+        "effect": 2.7,
+        "performance": 1.8,
+        "leakage": 2.9,
+        "additivity": 2.8,
+    }
+    return heights.get(name, 3.6)
 
 
-def draw(report: "ImportanceReport", name: str, ax: Axes | None) -> Axes:
+def draw(
+    report: "ImportanceReport", name: str, ax: Axes | None, feature: str | None = None
+) -> Axes:
     """Draw the picture of that name."""
-    names = ["importances", "evidence", *report.checks]
+    names = ["importances", "evidence", *["effect"] * bool(report._effects)]
+    names += [name for name, check in report.checks.items() if check.status != "not run"]
     if name not in names:
         raise ValueError(f"name must be one of {names}, got {name!r}.")
+    if feature is not None and (name != "effect" or feature not in report._effects):
+        raise ValueError(f'feature is for "effect", and one of {list(report._effects)[:20]}.')
     ax = style.axes_for(ax, height(report, name))
-    over_seeds = {
-        "importances": plots.importances,
-        "evidence": plots.evidence,
-        "noise": plots.ranks,
-    }
-    if name in over_seeds:
-        return over_seeds[name](report._consensus, max_features=MAX_FEATURES, ax=ax)
-    _PICTURES[name](ax, report.checks[name], report._leading)
+    table = report._consensus
+    if name == "importances":
+        plots.importances(table, max_features=MAX_FEATURES, ax=ax)
+    elif name == "evidence":
+        plots.evidence(
+            table, max_features=MAX_FEATURES, ax=ax, fdr=report.estimator_._thresholds()[0]
+        )
+    elif name == "noise":
+        plots.ranks(table, max_features=MAX_FEATURES, ax=ax)
+    elif name == "effect":
+        feature = next(iter(report._effects)) if feature is None else feature
+        _effect(ax, feature, report._effects[feature])
+    else:
+        _PICTURES[name](ax, report.checks[name], report._leading)
     return ax
+
+
+def _effect(ax: Axes, feature: str, effect: Effect) -> None:
+    curve, (title,) = effect.curve, shorten([feature], 40)
+    label = "SHAP value" + (f", {shorten([effect.output], 18)[0]}" if effect.output else "")
+    ax.set_title(title, loc="left", fontsize="medium", **literal([title]))
+    band: dict[str, Any] = {"color": style.SKY, "alpha": 0.45}
+    if effect.has_labels:
+        shown = curve.sort_values("rows", ascending=False, kind="stable").head(MAX_LABELS - 2)
+        ends = curve["effect"].isin([curve["effect"].min(), curve["effect"].max()])
+        shown = curve[curve.index.isin(shown.index) | ends].sort_values("effect", ascending=False)
+        shown = shown.head(MAX_LABELS)
+        ax.hlines(range(len(shown)), shown["low"], shown["high"], lw=5, **band)
+        ax.plot(shown["effect"], range(len(shown)), "o", color=style.BLUE, markersize=5)
+        ax.axvline(0, color=style.INK, lw=0.6)
+        if len(shown):
+            style.name_rows(ax, list(map(cell_text, shown.index)))
+        label += f" ({len(shown)} of {len(curve)} common labels)" if len(shown) < len(curve) else ""
+        ax.set_xlabel(label, **literal([label]))
+        ax.locator_params(axis="x", nbins=5)
+        return
+    curve = curve.drop(MISSING, errors="ignore")
+    cells = curve.index.infer_objects()
+    along = as_numbers(cells.to_series())
+    ax.fill_between(along, curve["low"], curve["high"], lw=0, **band)
+    ax.plot(along, curve["effect"], "o-", color=style.BLUE, markersize=3.5)
+    ax.axhline(0, color=style.INK, lw=0.6)
+    if cells.dtype.kind in "mM":
+        ax.set_xticks(along[[0, -1]], list(map(cell_text, cells[[0, -1]])))
+    else:
+        ax.locator_params(axis="x", nbins=5)
+    ax.set_ylabel(label, **literal([label]))
+
+
+def _leakage(ax: Axes, check: Check, leading: list[str]) -> None:
+    table = check.table.sort_values("suspect", ascending=False, kind="stable").head(MAX_COLUMNS)
+    legend = _flagged_bars(ax, table["alone"], table["suspect"], "may be a leak", "not suspect")
+    partial = table["where filled"].where(table["where filled"] >= WHERE_FILLED)
+    if partial.notna().any():
+        (legend["where filled in"],) = ax.plot(
+            partial, range(len(table)), "D", color=style.INK, markersize=5, clip_on=False
+        )
+    style.name_rows(ax, list(table.index))
+    style.percent_ticks(ax.xaxis)
+    ax.set(xlim=(0, 1), xlabel="share of the target explained alone")
+    style.add_legend(ax, legend)
+
+
+def _flagged_bars(ax: Axes, widths: pd.Series, flags: pd.Series, *names: str) -> dict[str, Any]:
+    """Draw the flagged bars and the others, which ``names`` name in that order."""
+    rows, legend = np.arange(len(widths)), dict[str, Any]()
+    for flag, name, color in zip((True, False), names, (style.ORANGE, style.GREY), strict=True):
+        if (own := (flags == flag).to_numpy()).any():
+            look: dict[str, Any] = {"hatch": "///" * flag, "edgecolor": "white", "linewidth": 0}
+            legend[name] = ax.barh(rows[own], widths[own], 0.6, color=color, **look)
+    return legend
 
 
 def _performance(ax: Axes, check: Check, leading: list[str]) -> None:
     scores = check.table.iloc[:, 0]
     floor = scores["trivial baseline"]
-    colors = [style.BLUE, style.GREY, style.GREY]
-    ax.barh(range(3), scores - floor, left=floor, height=0.6, color=colors)
+    colors = [style.BLUE] + [style.GREY] * (len(scores) - 1)
+    ax.barh(range(len(scores)), scores - floor, left=floor, height=0.6, color=colors)
     for row, score in enumerate(scores):
         ax.annotate(
             score_text(score),
@@ -98,14 +175,8 @@ def _partners(ax: Axes, check: Check, leading: list[str]) -> None:
     names = table.index.to_frame().stack().unique()
     short = dict(zip(names, shorten(names, 24), strict=True))
     labels = [f"{short[feature]}\n& {short[partner]}" for feature, partner in table.index]
-    rows, legend = np.arange(len(table)), dict[str, Any]()
-    for shared, name, color in (
-        (True, "share credit", style.ORANGE),
-        (False, "distinct", style.GREY),
-    ):
-        if (own := (table["share credit"] == shared).to_numpy()).any():
-            look: dict[str, Any] = {"hatch": "///" * shared, "edgecolor": "white", "linewidth": 0}
-            legend[name] = ax.barh(rows[own], table["association"][own], 0.6, color=color, **look)
+    rows, shared = np.arange(len(table)), table["share credit"]
+    legend = _flagged_bars(ax, table["association"], shared, "share credit", "distinct")
     alike = table["SHAP correlation"]
     if (alike >= CLOSE).any():
         (legend["SHAP correlation"],) = ax.plot(
@@ -158,6 +229,7 @@ def _log_axis(ax: Axes, sizes: "pd.Index | np.ndarray", label: str) -> None:
 
 _PICTURES = {
     "performance": _performance,
+    "leakage": _leakage,
     "training_size": _training_size,
     "partners": _partners,
     "background": _background,

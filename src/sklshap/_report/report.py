@@ -7,45 +7,53 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.reuse import as_probed
 from sklshap._models.fit_params import row_offsets
+from sklshap._models.frozen import check_frozen, is_frozen
 from sklshap._models.training import Training, check_model, read_training
 from sklshap._optional import require
-from sklshap._report import conclusions, seeds
+from sklshap._report import conclusions, provenance, seeds
+from sklshap._report.bench import Bench
 from sklshap._report.checks.additivity import check_additivity
 from sklshap._report.checks.background import check_background
+from sklshap._report.checks.leakage import check_leakage
 from sklshap._report.checks.noise import check_noise
 from sklshap._report.checks.partners import check_partners, credit_groups
 from sklshap._report.checks.performance import check_performance
 from sklshap._report.checks.result import Check
 from sklshap._report.checks.training_size import check_training_size
+from sklshap._report.effects import describe_effects
 from sklshap._report.variants import Refitter
-from sklshap._tables import Table
-from sklshap._types import Model, Params, Seed
+from sklshap._tables import Table, feature_names
+from sklshap._types import Columns, Model, Params, Seed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MIN_ROWS = 20
+MIN_ROWS, MAX_PRINTED_EFFECTS = 20, 10
 
 
 class ImportanceReport:
     """Run the checks that a ranking must pass, and say which features can be reported.
 
-    All the work is done here, on clones. The report prints as text, shows as a page in a
-    notebook, and `write_html` saves that page.
+    All the work is done here, and the model is not changed. The report prints as text, shows as
+    a page in a notebook, and `write_html` saves that page.
 
     Parameters
     ----------
     estimator : estimator
         A regressor, a classifier or a Pipeline; or a `NoiseProbedEstimator` or
         `ShapImportanceTransformer`, whose settings choose the probes, folds and background.
+        The report describes refits of it. ``FrozenEstimator(model)`` has a fitted model or
+        Booster judged as it is, on rows that must be new to it; nothing is then fitted.
     X : table of shape (n_samples, n_features)
         An array, a sparse matrix, or a pandas or polars frame, with at least 20 rows.
     y : array-like of shape (n_samples,) or (n_samples, n_outputs)
@@ -59,13 +67,15 @@ class ImportanceReport:
         default ROC AUC for a classifier, R² for a model of the mean, and for any other D², the
         share of its own loss that it removes.
     n_seeds : int, default=5
-        Fits of the probed estimator, each with other probes and folds.
+        Fits of the probed estimator, each with other probes and folds. A frozen model has one.
     n_jobs : int, default=None
         Fits to run at once; None keeps the estimator's setting. Results do not depend on it.
     random_state : int, Generator or RandomState, default=None
         None keeps the seed of one of sklshap's estimators, and is 0 where there is none.
     verbose : bool, default=False
         Show a progress bar.
+    feature_groups : dict or list of lists, default=None
+        As on `Explainer`: each group counts as one feature. None keeps the estimator's setting.
 
     Attributes
     ----------
@@ -74,10 +84,16 @@ class ImportanceReport:
     features : DataFrame
         A row for each feature, the most important first. ``report`` is "yes", "in a group" or
         "no", and ``reason`` says why. ``importance`` and ``evidence`` are means over the seeds.
+        ``importance_low``, ``importance_high``, ``rank_low`` and ``rank_high`` are 95% intervals.
+        ``direction`` and ``effect`` say how a reported feature moves the output.
+    units : str
+        The scale of the importances and the effects.
+    settings : Series
+        The model's settings, the seed, the versions, and the sizes that were used.
     checks : dict
-        By name: "performance", "partners", "training_size", "background", "noise" and
-        "additivity". Each has a ``status`` ("pass", "warn" or "fail"), a ``message`` and its
-        figures as a ``table``.
+        By name: "performance", "leakage", "partners", "training_size", "background", "noise"
+        and "additivity". Each has a ``status`` ("pass", "warn", "fail" or "not run"), a
+        ``message`` and its figures as a ``table``.
     estimator_ : NoiseProbedEstimator or ShapImportanceTransformer
         The fit with the first seed.
 
@@ -104,33 +120,47 @@ class ImportanceReport:
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: bool = False,
+        feature_groups: Columns = None,
     ) -> None:
-        self.n_seeds = check_scalar(n_seeds, "n_seeds", Integral, min_val=2)
+        check_scalar(n_seeds, "n_seeds", Integral, min_val=2)
         if not (metric is None or callable(metric)):
             raise TypeError(f"metric must be a function of y_true and y_pred, got {metric!r}.")
-        self.estimator_ = _prepare(estimator, n_jobs, random_state)
+        self.estimator_ = _prepare(
+            estimator, n_jobs=n_jobs, random_state=random_state, feature_groups=feature_groups
+        )
+        self._is_frozen = is_frozen(self.estimator_.estimator)
+        self.n_seeds = 1 if self._is_frozen else n_seeds
+        given = provenance.already_fitted(estimator)
         params = {"sample_weight": sample_weight, "groups": groups, **(params or {})}
         data, params = read_training(self.estimator_.estimator, X, y, params)
         _check_data(data, params)
-        self._shape = data.X.shape
-        with tqdm(total=n_seeds + 4, desc="Seeds", disable=not verbose) as progress:
-            self._run(data, params, metric, progress)
-        self.features = conclusions.decide(self._consensus, self.checks, n_seeds)
-        self.conclusions = conclusions.opening(self.features, self.checks)
+        with tqdm(total=self.n_seeds + 5, desc="Seeds", disable=not verbose) as progress:
+            self._run(data, params, metric, given, progress)
+        self.units = provenance.units_of(self.estimator_.estimator_, data, getattr(y, "name", None))
+        self.settings = provenance.settings_of(self.estimator_, self.n_seeds, data, params)
+        self.conclusions = [] if given is None else [conclusions.OF_REFITS]
+        self.conclusions += conclusions.opening(self.features, self.checks)
         if message := self.estimator_.dependence_["message"]:
             self.conclusions.append(f"Take care (dependent rows): {message}")
 
     def _run(
-        self, data: Training, params: Params, metric: Callable[..., float] | None, progress: tqdm
+        self,
+        data: Training,
+        params: Params,
+        metric: Callable[..., float] | None,
+        given: Model | None,
+        progress: tqdm,
     ) -> None:
-        fits = []
-        for fit in seeds.fit_seeds(self.estimator_, data.X, data.y, params, self.n_seeds):
+        fits, first = [], self.estimator_
+        for fit in seeds.fit_seeds(first, data.X, data.y, params, self.n_seeds):
             fits.append(fit)
             progress.update()
         table = self._consensus = seeds.consensus(fits)
         leading = self._leading = seeds.leading_features(table)
         supported = seeds.supported_features(table)
-        refitter = Refitter(self.estimator_, data, params, metric)
+        bench = (
+            Bench(first, data, metric) if self._is_frozen else Refitter(first, data, metric, params)
+        )
         self.checks: dict[str, Check] = {}
 
         def run(name: str, check: Callable[..., Check], *arguments: Any) -> None:
@@ -138,20 +168,36 @@ class ImportanceReport:
             self.checks[name] = check(*arguments)
             progress.update()
 
-        run("performance", check_performance, refitter, bool(supported))
+        run("performance", check_performance, bench, bool(supported), given)
         run(
-            "partners",
-            check_partners,
-            refitter,
-            self.estimator_.held_out_,
-            supported or leading,
-            leading,
+            "leakage",
+            check_leakage,
+            data,
+            _used_columns(first),
+            is_classifier(first.estimator_),
+            bench.seed,
         )
-        groups = credit_groups(self.checks["partners"], table.index[table["kind"] == "feature"])
-        run("training_size", check_training_size, refitter, leading, groups)
-        run("background", check_background, self.estimator_, refitter, leading)
+        run("partners", check_partners, bench, supported or leading, leading)
+        names = table.index[table["kind"] == "feature"]
+        groups = credit_groups(self.checks["partners"], list(dict.fromkeys([*supported, *names])))
+        run("training_size", check_training_size, bench, leading, groups[names])
+        run("background", check_background, bench, leading)
         self.checks["noise"] = check_noise(table, self.n_seeds)
         self.checks["additivity"] = check_additivity(fits, leading)
+
+        owners = (
+            pd.Series(bench.names).take(bench.players.of_column).set_axis(feature_names(data.X))
+        )
+        leaks = owners[self.checks["leakage"].table.query("suspect").index].tolist()
+        features = conclusions.decide(table, self.checks, groups, leaks, self.n_seeds)
+        reported = features.index[features["report"] != conclusions.NO].intersection(
+            supported, sort=False
+        )
+        self._effects = describe_effects(bench, reported.tolist())
+        self.features = features.assign(
+            direction=names.map({name: each.direction for name, each in self._effects.items()}),
+            effect=names.map({name: each.sentence for name, each in self._effects.items()}),
+        )
 
     def summary(self) -> pd.DataFrame:
         """Return each check's ``status`` and ``message``."""
@@ -159,22 +205,26 @@ class ImportanceReport:
         table = pd.DataFrame.from_dict(rows, orient="index", columns=["status", "message"])
         return table.rename_axis("check")
 
-    def plot(self, name: str = "importances", *, ax: "Axes | None" = None) -> "Axes":
+    def plot(
+        self, name: str = "importances", *, ax: "Axes | None" = None, feature: str | None = None
+    ) -> "Axes":
         """Draw one of the page's pictures. Needs the ``plots`` extra.
 
         Parameters
         ----------
         name : str, default="importances"
-            "importances", "evidence" or the name of a check.
+            "importances", "evidence", "effect", or the name of a check that was run.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default a new figure.
+        feature : str, optional
+            For "effect", a reported feature. By default the first.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes.
         """
-        return require("sklshap._report.pictures", "plots").draw(self, name, ax)
+        return require("sklshap._report.pictures", "plots").draw(self, name, ax, feature)
 
     def to_html(self, title: str = "Feature importance report") -> str:
         """Return the page, with its pictures inside it. Needs the ``report`` extra."""
@@ -199,21 +249,37 @@ class ImportanceReport:
         return page.render(self, "Feature importance report", "report.html")
 
     def __repr__(self) -> str:
-        lines = [
-            textwrap.fill(sentence, 88, break_on_hyphens=False) + "\n"
-            for sentence in self.conclusions
+        def wrapped(line: str, indent: int = 0) -> str:
+            return textwrap.fill(line, 88, subsequent_indent=" " * indent, break_on_hyphens=False)
+
+        effects = self.features["effect"].dropna().head(MAX_PRINTED_EFFECTS)
+        blocks = [
+            *([wrapped(sentence)] for sentence in self.conclusions),
+            [
+                wrapped(f"Importances and effects are in {self.units}."),
+                *(wrapped(f"  {name}: {effect}", 4) for name, effect in effects.items()),
+            ],
+            [wrapped(f"[{c.status}] {c.title}: {c.message}", 7) for c in self.checks.values()],
+            [wrapped(f"{name}: {text}", 4) for name, text in self.settings.items()],
+            ["SHAP describes the model's predictions, not causes."],
         ]
-        for check in self.checks.values():
-            line = f"[{check.status}] {check.title}: {check.message}"
-            lines.append(textwrap.fill(line, 88, subsequent_indent=" " * 7, break_on_hyphens=False))
-        return "\n".join([*lines, "", "SHAP describes the model's predictions, not causes."])
+        return "\n\n".join(map("\n".join, blocks))
 
 
-def _prepare(estimator: Model, n_jobs: int | None, random_state: Seed) -> ProbedBase:
-    probed = as_probed(estimator, n_jobs=n_jobs, random_state=random_state, verbose=False)
-    check_model(probed.estimator)
-    if probed.n_noise == 0:
-        raise ValueError("The report needs noise probes, but the estimator has n_noise=0.")
+def _used_columns(fit: ProbedBase) -> np.ndarray:
+    """List the columns by importance. One that the model ignores cannot leak into it."""
+    order = np.argsort(-fit.feature_importances_, kind="stable")
+    return order[: max(1, np.count_nonzero(fit.feature_importances_))]
+
+
+def _prepare(estimator: Model, **settings: Any) -> ProbedBase:
+    probed = as_probed(estimator, verbose=False, **settings)
+    if is_frozen(probed.estimator):
+        check_frozen(probed.estimator, {})
+    else:
+        check_model(probed.estimator)
+        if probed.n_noise == 0:
+            raise ValueError("The report needs noise probes, but the estimator has n_noise=0.")
     # A page that is handed over should come out the same when it is made again.
     return probed.set_params(random_state=0) if probed.random_state is None else probed
 

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.notices import DependenceWarning
 from sklshap._estimators.stability import summarize_fits
+from sklshap._inference.intervals import rank_intervals
 from sklshap._inference.verdicts import INFORMATIVE, NEGLIGIBLE, NO_EVIDENCE, REDUNDANT, USEFUL
 from sklshap._models.cloning import fold_model
 from sklshap._tables import Table
@@ -25,8 +26,8 @@ def fit_seeds(
 ) -> Iterator[ProbedBase]:
     """Yield ``estimator`` fitted as it is, then clones with other probes and folds."""
     yield estimator.fit(X, y, **params)
-    model = fold_model(estimator.estimator, estimator.estimator_)  # A search runs only once.
     for seed in np.random.SeedSequence(estimator.seed_).generate_state(n_seeds - 1):
+        model = fold_model(estimator.estimator, estimator.estimator_)  # A search runs only once.
         other = clone(estimator).set_params(estimator=model, random_state=int(seed))
         with warnings.catch_warnings(action="ignore", category=DependenceWarning):  # Once will do.
             other.fit(X, y, **params)
@@ -55,7 +56,11 @@ def consensus(fits: list[ProbedBase]) -> pd.DataFrame:
     )
     echoes = rows["echoes"].dropna().groupby(level="name").agg(lambda names: names.mode().iloc[0])
     table["echoes"] = echoes.reindex(table.index).where(table["verdict"] == REDUNDANT)
-    return table
+    # The ranks go with the mean importances, which need not be in the order of any one fit.
+    features = table[table["kind"] == "feature"]
+    ranks = rank_intervals(*features[["importance_low", "importance_high"]].to_numpy().T)
+    table.loc[features.index, ["rank_low", "rank_high"]] = np.transpose(ranks)
+    return table.assign(rank=features["importance"].rank(method="min", ascending=False))
 
 
 def supported_features(table: pd.DataFrame) -> list[str]:

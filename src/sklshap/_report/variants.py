@@ -14,17 +14,15 @@ from sklshap._models.cloning import fold_model, seed_model
 from sklshap._models.fit_params import route
 from sklshap._models.refits import Refit, run_refits
 from sklshap._models.removal import hold_constant, without_columns
-from sklshap._models.scoring import loss_scorer, skill_scorer
-from sklshap._models.splits import limit_explained, make_splits
+from sklshap._models.splits import make_splits
 from sklshap._models.training import Training
-from sklshap._probing.budget import plan_fit
 from sklshap._probing.cross_fitting import explain_fold
-from sklshap._report.scoring import PooledScore
-from sklshap._tables import Table, feature_names, take_rows
+from sklshap._report.bench import Bench
+from sklshap._tables import Table, take_rows
 from sklshap._types import Model, Params, Split
 
 ENOUGH_HELD_OUT, ENOUGH_EVIDENCE = 1000, 10
-MAX_SCORED, MAX_EXPLAINED = 50_000, 2000
+MAX_EXPLAINED = 2000
 
 
 class Change(NamedTuple):
@@ -33,7 +31,7 @@ class Change(NamedTuple):
     span: tuple[float, float] = (0, 1)
     """The part of the shuffled training rows to keep."""
     without: tuple[int, ...] = ()
-    """The positions of the columns to leave out."""
+    """The numbers of the features to leave out."""
 
 
 @dataclass(frozen=True)
@@ -52,42 +50,35 @@ class _Fold(NamedTuple):
     importances: np.ndarray
 
 
-class Refitter:
+class Refitter(Bench):
     """Refits that share their held-out rows, so that they differ only by the change."""
 
     def __init__(
         self,
         fitted: ProbedBase,
         data: Training,
-        params: Params,
         metric: Callable[..., float] | None,
+        params: Params,
     ) -> None:
-        self.data, self.params, self.n_jobs = data, params, fitted.n_jobs
-        self.seed = fitted.seed_
-        self.names = feature_names(data.X)
-        model = seed_model(fitted.estimator, self.seed)
-        self.model = fold_model(model, fitted.estimator_)
-        rng = np.random.default_rng(self.seed)
-        # Not the user's sizes: a poor background is for its own check to find.
-        automatic = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
-        self.plan, _ = plan_fit(fitted.estimator_, data.X, data.weights, rng, **automatic)
-
-        splits = make_splits(
-            self.model, data.X, data.y, data.groups, fitted.cv, self.seed, data.structure
-        )
-        splits = _enough_folds(splits, fitted.evidence_.max())
-        self.splits = limit_explained(splits, MAX_SCORED, data.weights, rng, data.queries)
-        rows = np.concatenate([test for _, test in self.splits])
-        own = loss_scorer(fitted.estimator_, data) if metric is None else None
-        self.scorer = own or skill_scorer(self.model, data.y, metric)
-        self.score = PooledScore(self.scorer, data, rows, rng)
+        self.params, self.n_jobs = params, fitted.n_jobs
+        self.model = fold_model(seed_model(fitted.estimator, fitted.seed_), fitted.estimator_)
+        super().__init__(fitted, data, metric)
         n_explained = np.clip(self.plan.explain_size // 5, 200, MAX_EXPLAINED)
-        share = min(1, n_explained / len(rows))
+        share = min(1, n_explained / len(self.rows))
         self._explained = [
-            rng.choice(test, int(np.ceil(share * len(test))), replace=False)
+            self._rng.choice(test, int(np.ceil(share * len(test))), replace=False)
             for _, test in self.splits
         ]
-        self._place = self._shuffle(rng)
+        self._place = self._shuffle(self._rng)
+
+    def _split(self) -> list[Split]:
+        data, cv = self.data, self.fitted.cv
+        splits = make_splits(self.model, data.X, data.y, data.groups, cv, self.seed, data.structure)
+        return _enough_folds(splits, self.fitted.evidence_.max())
+
+    @cached_property
+    def predictions(self) -> np.ndarray:
+        return self.intact.predictions
 
     @cached_property
     def intact(self) -> Variant:
@@ -101,25 +92,26 @@ class Refitter:
         params, refits = route(self.model, self.params), []
         possible = [change for change in changes if len(change.without) < len(self.names)]
         for change in possible:
-            X, kept = self.data.X, np.arange(len(self.names))
+            X, kept = self.data.X, np.arange(self.data.X.shape[1])
+            absent = np.flatnonzero(np.isin(self.players.of_column, change.without)).tolist()
             if change.without and self.params.keys() - {"sample_weight", "groups"}:
-                X = hold_constant(X, change.without)  # Such as an eval_set, with every column.
+                X = hold_constant(X, absent)  # Such as an eval_set, with every column.
             elif change.without:
-                X, kept = without_columns(self.model, X, change.without)
+                X, kept = without_columns(self.model, X, absent)
             for (train, test), explained in zip(self.splits, self._explained, strict=True):
                 train = self._training_rows(train, change.span)
                 use = partial(self._measure, X, kept, (train, explained), test)
                 refits.append(Refit(self.model, X, self.data.y, params, train, use))
         folds = run_refits(refits, self.n_jobs, tolerate)
         found = {change: [next(folds) for _ in self.splits] for change in possible}
-        return [self._combine(found.get(change) or self.constant_folds()) for change in changes]
+        return [self._combine(found.get(change) or self._constant_folds()) for change in changes]
 
-    def constant_folds(self) -> list[_Fold]:
+    def _constant_folds(self) -> list[_Fold]:
         """Return the folds of a model without columns."""
         nothing = np.zeros(len(self.names))
         return [
-            _Fold(len(train), self.score.constant(self.model, train, len(test)), nothing)
-            for train, test in self.splits
+            _Fold(len(train), constant, nothing)
+            for (train, _), constant in zip(self.splits, self.constants(), strict=True)
         ]
 
     def predictions_of(self, other: Model, X: Table, y: np.ndarray, max_rows: int) -> np.ndarray:
@@ -152,10 +144,12 @@ class Refitter:
     def _measure(
         self, X: Table, kept: np.ndarray, explained: Split, test: np.ndarray, model: Model
     ) -> _Fold:
-        plan = self.plan._replace(players=np.zeros(X.shape[1], dtype=int))  # No values are kept.
+        players, present = self.players.take(kept)
+        pool = np.zeros(len(players), dtype=int)  # No values are kept.
+        plan = self.plan._replace(players=pool, groups=players)
         fold = explain_fold(model, X, self.data.weights, plan, explained, self.seed)
         importances = np.zeros(len(self.names))
-        importances[kept] = fold.importances
+        importances[present] = fold.importances
         return _Fold(len(explained[0]), self.scorer.predict(model, take_rows(X, test)), importances)
 
     def _combine(self, folds: list[Any]) -> Variant | Exception:

@@ -23,7 +23,7 @@ def group_titles(groups: pd.Series) -> dict[str, str]:
     members: dict[str, list[str]] = {}
     for name, group in groups.dropna().items():
         members.setdefault(group, []).append(name)
-    return {group: " + ".join(abridged(names, 4)) for group, names in members.items()}
+    return {group: " + ".join(abridged(names, 3)) for group, names in members.items()}
 
 
 def counted(count: int, noun: str) -> str:
@@ -32,3 +32,13 @@ def counted(count: int, noun: str) -> str:
 
 def score_text(score: float) -> str:
     return f"{score:z.3f}"
+
+
+def figure_text(value: float, sign: str = "") -> str:
+    """Give about three digits of a number in the model's or a column's units, of any scale."""
+    return f"{value:{sign}z,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:{sign}z#.3g}"
+
+
+def span_text(low: float, high: float, joint: str = " to ") -> str:
+    """Give an interval of ranks."""
+    return joint.join(dict.fromkeys(f"{end:,.0f}" for end in (low, high)))

@@ -49,18 +49,15 @@ def check_additivity(fits: Sequence[ProbedBase], leading: Sequence[str]) -> Chec
 
 
 def _with_and_without(fit: ProbedBase) -> pd.DataFrame:
-    held_out = fit.held_out_
+    held_out, players = fit.held_out_, fit.players_
     gaps = additivity_gaps(Attribution(held_out.values, held_out.base), held_out.outputs)
     sound = ~violations(gaps, held_out.outputs)
-    without = fit.feature_importances_
+    without = everything = fit.feature_importances_[players.first_columns]
     if not sound.all():
-        values = held_out.values[sound][:, held_out.player_of(np.arange(fit.n_features_in_))]
+        values = held_out.values[sound][:, held_out.player_of(np.arange(len(players)))]
         without = (
             mean_absolute(values, held_out.weights[sound])
             if sound.any()
             else np.zeros(len(without))
         )
-    return pd.DataFrame(
-        {"all rows": fit.feature_importances_, "rows that add up": without},
-        fit.fold_importances_.columns[: fit.n_features_in_],
-    )
+    return pd.DataFrame({"all rows": everything, "rows that add up": without}, players.names)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sklshap._estimators.base import ProbedBase
 from sklshap._explain.algorithm import mean_absolute
 from sklshap._explain.background import draw_background
 from sklshap._explain.explainer import Explainer
+from sklshap._report.bench import Bench
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
-from sklshap._report.variants import Refitter
 from sklshap._report.wording import counted
 from sklshap._tables import take_rows
 
@@ -19,26 +18,34 @@ MAX_DISTANCE = 0.1
 MIN_ROWS, MIN_REFERENCE = 8, 128
 
 
-def check_background(fitted: ProbedBase, refitter: Refitter, leading: Sequence[str]) -> Check:
+def check_background(bench: Bench, leading: Sequence[str]) -> Check:
     """Explain the same rows with the same model against backgrounds of several sizes."""
-    X, weights, plan, seed = refitter.data.X, refitter.data.weights, refitter.plan, refitter.seed
+    X, weights, plan, seed = bench.data.X, bench.data.weights, bench.plan, bench.seed
+    fitted = bench.fitted
     used = fitted.background_size_
     largest = min(X.shape[0], max(4 * used, MIN_REFERENCE))
     sizes = sorted({max(1, used // 16), max(1, used // 4), used, max(used, largest // 4), largest})
     # The plan's rows times its background is what one fit can afford with this model.
     n_rows = np.clip(plan.explain_size * plan.background_size // 1000, 30, 1000)
     rows = np.random.default_rng(seed).permutation(np.unique(fitted.held_out_.rows))[:n_rows]
-    row_weights = refitter.data.weights_of(rows)
+    row_weights = bench.data.weights_of(rows)
 
     values = {}
     for size in sizes:
         background = fitted.background_
         if size != used:
             background = draw_background(X, size, weights, seed)
-        explainer = Explainer(fitted.estimator_, background, plan.algorithm, fitted.n_jobs, seed)
+        explainer = Explainer(
+            fitted.estimator_,
+            background,
+            plan.algorithm,
+            fitted.n_jobs,
+            seed,
+            feature_groups=plan.groups,
+        )
         values[size] = explainer.attribute(take_rows(X, rows)).values
     importances = pd.DataFrame(
-        {size: mean_absolute(each, row_weights) for size, each in values.items()}, refitter.names
+        {size: mean_absolute(each, row_weights) for size, each in values.items()}, bench.names
     )
     shifts = {size: shift(importances[largest], importances[size], leading) for size in sizes}
     table = pd.DataFrame(
@@ -62,7 +69,7 @@ def check_background(fitted: ProbedBase, refitter: Refitter, leading: Sequence[s
         )
         if status == "pass" and used < MIN_ROWS:
             status = "warn"
-            message += " With so few rows that may be luck, and each fold draws its own."
+            message += " With so few rows that may be luck."
         message += " Raise background_size." if status == "warn" else ""
     question = "How many background rows were really used, and does the ranking hold with more?"
     return Check("Background", question, status, message, table, importances)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
 from sklshap._inference.held_out import HeldOut
+from sklshap._report.bench import Bench
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.ranking import shift
 from sklshap._report.variants import Change, Refitter, Variant
@@ -18,27 +18,74 @@ CLOSE, TWIN = 0.7, 0.9
 """A pair is worth a refit from the first level on. From the second, no refit clears it."""
 STANDS_IN = 0.8
 """The share of a pair's gain that the partner must reach alone."""
-MAX_FEATURES, MAX_REFITTED = 1000, 4
+MAX_FEATURES, MAX_COLUMNS, MAX_REFITTED = 1000, 5000, 4
 SCORES = ["both", "feature alone", "partner alone", "neither"]
 
 Pair = tuple[str, str]
 
 
-def check_partners(
-    refitter: Refitter, held_out: HeldOut, features: Sequence[str], leading: Sequence[str]
-) -> Check:
+def check_partners(bench: Bench, features: Sequence[str], leading: Sequence[str]) -> Check:
     """Find each feature's partners, and refit with either one of a close pair alone.
 
     ``features`` come most important first, and so do the two of a pair.
     """
-    table = _pairs(refitter, held_out, features[:MAX_FEATURES])
+    table = _pairs(bench, features[:MAX_FEATURES])
+    refused, importances = list[Pair](), None
+    if isinstance(bench, Refitter):
+        refused, importances = _add_refits(table, bench, leading)
+    scores = table.reindex(columns=SCORES)
+    gain = scores["both"] - scores["neither"]
+    recovered = (scores["partner alone"] - scores["neither"]) / gain.where(gain > 0)
+    both_help = table.index.get_level_values("partner").isin(features)
+    is_doubtful = recovered.isna() & both_help & (table["association"] >= CLOSE)
+    is_doubtful &= ~table.index.isin(refused)
+    table["share credit"] = (table["association"] >= TWIN) | (recovered >= STANDS_IN) | is_doubtful
+
+    status: Status = "warn" if table["share credit"].any() else "pass"
+    message = _message(table, bench.scorer.name)
+    if refused:
+        status, names = "warn", " and ".join(refused[0])
+        message += f" The model could not be refitted without {names}, so that pair is open."
+    if not isinstance(bench, Refitter) and table["association"].max() >= CLOSE:
+        message += " The refits that could clear a pair were not run, since the model is frozen."
+    table = table.sort_values(["share credit", "association"], ascending=False, kind="stable")
+    question = "Can a correlated column stand in for a top feature?"
+    return Check("Correlated partners", question, status, message, table, importances)
+
+
+def partners_of(check: Check) -> dict[str, list[str]]:
+    """List for each feature those that it shares credit with, the closest first."""
+    partners: dict[str, list[str]] = {}
+    for pair in check.table.index[check.table["share credit"]]:
+        for one, other in (pair, pair[::-1]):
+            partners.setdefault(one, []).append(other)
+    return partners
+
+
+def credit_groups(check: Check, features: Sequence[str]) -> pd.Series:
+    """Let each of ``features`` in turn lead those of its partners that are still free.
+
+    Returns each one's leader. One whose partners are all taken joins the closest. It brings no
+    partners along, or a chain of close pairs would unite columns that have nothing in common.
+    """
+    partners, leaders = partners_of(check), dict[str, str]()
+    for name in features:
+        if name not in leaders:
+            own = partners.get(name, [])
+            free = [each for each in own if each not in leaders]
+            leaders |= dict.fromkeys([name, *free], leaders[own[0]] if own and not free else name)
+    return pd.Series(leaders)[list(features)]
+
+
+def _add_refits(
+    table: pd.DataFrame, refitter: Refitter, leading: Sequence[str]
+) -> tuple[list[Pair], pd.DataFrame]:
+    """Fill in the close pairs' scores. Return the pairs that were refused, and the rankings."""
     close = table[table.max(axis=1) >= CLOSE]
     # Every feature's closest partner comes before any feature's second closest.
     turn = close.groupby(level="feature", sort=False).cumcount().to_numpy()
     pairs = close.index[np.argsort(turn, kind="stable")[:MAX_REFITTED]].tolist()
-    without = _refit_without(refitter, pairs)
-
-    whole = refitter.intact
+    without, whole = _refit_without(refitter, pairs), refitter.intact
     table[SCORES] = np.nan
     table["other ranks hold"] = pd.Series(pd.NA, table.index, dtype="boolean")
     refused = [pair for pair in pairs if not {pair[:1], pair[1:], pair} <= without.keys()]
@@ -49,53 +96,27 @@ def check_partners(
         table.loc[pair, "other ranks hold"] = not any(
             shift(rest, refit.importances[rest.index], others).swaps for refit in alone
         )
-    gain = table["both"] - table["neither"]
-    recovered = (table["partner alone"] - table["neither"]) / gain.where(gain > 0)
-    both_help = table.index.get_level_values("partner").isin(features)
-    is_doubtful = recovered.isna() & both_help & (table["association"] >= CLOSE)
-    is_doubtful &= ~table.index.isin(refused)
-    table["share credit"] = (table["association"] >= TWIN) | (recovered >= STANDS_IN) | is_doubtful
-
-    status: Status = "warn" if table["share credit"].any() else "pass"
-    message = _message(table, refitter.scorer.name)
-    if refused:
-        status, names = "warn", " and ".join(refused[0])
-        message += f" The model could not be refitted without {names}, so that pair is open."
-    table = table.sort_values(["share credit", "association"], ascending=False, kind="stable")
-    importances = pd.DataFrame(
-        {"all columns": whole.importances}
-        | {
-            f"without {key[0]}": refit.importances
-            for key, refit in without.items()
-            if len(key) == 1
-        }
-    )
-    question = "Can a correlated column stand in for a top feature?"
-    return Check("Correlated partners", question, status, message, table, importances)
+    rankings = {f"without {key[0]}": without[key].importances for key in without if len(key) == 1}
+    return refused, pd.DataFrame({"all columns": whole.importances} | rankings)
 
 
-def credit_groups(check: Check, features: pd.Index) -> pd.Series:
-    """Give each feature the name of the first of ``features`` that it shares credit with.
-
-    That is its own name if it has no partner. Partners of partners are in one group.
-    """
-    groups = DisjointSet(features)
-    for pair in check.table.index[check.table["share credit"]]:
-        groups.merge(*pair)
-    roots = np.array([groups[name] for name in features], dtype=object)
-    return features.to_series().groupby(roots).transform("first")
+def _associations(bench: Bench, features: Sequence[str]) -> pd.DataFrame:
+    """Set ``features`` against all. Two groups of columns are as close as their closest two."""
+    X, owners = bench.data.X, np.array(bench.names, dtype=object)[bench.players.of_column]
+    members, keys = dict(zip(bench.names, bench.players.members(), strict=True)), column_names(X)
+    columns = np.concatenate([members[name] for name in features])[:MAX_COLUMNS].tolist()
+    matrix = association_matrix(X, [keys[j] for j in columns] if keys else columns)
+    return matrix.groupby(owners[columns], sort=False).max().T.groupby(owners, sort=False).max().T
 
 
-def _pairs(refitter: Refitter, held_out: HeldOut, features: Sequence[str]) -> pd.DataFrame:
+def _pairs(bench: Bench, features: Sequence[str]) -> pd.DataFrame:
     """List each feature with its closest partner, and with every other that is close.
 
     Two columns can agree on just the part that the model uses, which their SHAP values show
     and their association does not.
     """
-    X = refitter.data.X
-    keys = dict(zip(refitter.names, column_names(X) or refitter.names, strict=True))
-    associations = association_matrix(X, [keys[name] for name in features])
-    alike = _shap_correlations(held_out, refitter.names, features)
+    associations = _associations(bench, features)
+    alike = _shap_correlations(bench.fitted.held_out_, bench.names, features)
     place = {name: i for i, name in enumerate(features)}
     found: dict[Pair, tuple[float, float]] = {}
     for name, row in associations.iterrows():
@@ -133,7 +154,7 @@ def _refit_without(refitter: Refitter, pairs: list[Pair]) -> dict[tuple[str, ...
 
 def _message(table: pd.DataFrame, metric: str) -> str:
     if table.empty:
-        return "There is only one column."
+        return "There is only one feature."
     shared = table[table["share credit"]]
     if shared.empty:
         feature, partner = table["association"].idxmax()
@@ -145,7 +166,7 @@ def _message(table: pd.DataFrame, metric: str) -> str:
     message = (
         f"One column can stand in for the other in {counted(len(shared), 'pair')}: {described}."
     )
-    for (feature, partner), row in shared[SCORES].dropna().head(1).iterrows():
+    for (feature, partner), row in shared.reindex(columns=SCORES).dropna().head(1).iterrows():
         both, first, second, neither = map(score_text, row)
         message += (
             f" The {metric} is {first} with {feature} but not {partner}, {second} the other way "

@@ -5,7 +5,7 @@ from typing import Literal
 
 import pandas as pd
 
-Status = Literal["pass", "warn", "fail"]
+Status = Literal["pass", "warn", "fail", "not run"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +18,9 @@ class Check:
         A short name.
     question : str
         What was asked.
-    status : {"pass", "warn", "fail"}
-        "warn" qualifies what can be reported, and "fail" rules it out.
+    status : {"pass", "warn", "fail", "not run"}
+        "warn" qualifies what can be reported, and "fail" rules it out. A check that needs refits
+        is not run on a frozen model.
     message : str
         The answer, in a sentence or two.
     table : pandas.DataFrame
@@ -37,3 +38,8 @@ class Check:
 
     def __repr__(self) -> str:
         return f"[{self.status}] {self.title}: {self.message}\n{self.table}"
+
+
+def not_run(title: str, question: str) -> Check:
+    message = "This check was not run: it needs refits, and the model is frozen."
+    return Check(title, question, "not run", message, pd.DataFrame())

@@ -1,0 +1,165 @@
+"""Say which way each feature moves the model's output, from the held-out SHAP values."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sklshap._models.responses import output_labels
+from sklshap._report.bench import Bench
+from sklshap._report.lookups import quantile_bins
+from sklshap._report.wording import figure_text
+from sklshap._tables import as_numbers, get_column, is_categorical
+
+MAX_ROWS, MAX_BINS, ROWS_PER_BIN, MIN_ROWS = 20_000, 16, 25, 5
+TURN = 0.1
+"""A move against the trend counts from this share of the effect's range, beyond noise."""
+STRAIGHT, MOSTLY = 0.97, 0.75
+UNEVEN, MIXED = 0.5, 0.9
+"""Shares of the variance of a feature's values that lie between rows with the same cell."""
+MISSING = "(missing)"
+
+
+class Effect(NamedTuple):
+    """How the output changes along one feature."""
+
+    direction: str
+    sentence: str
+    curve: pd.DataFrame
+    """The mean ``effect`` in each bin or label, its ``low`` and ``high`` deciles, and ``rows``."""
+    has_labels: bool
+    output: str
+    """The class or target that is described, if there are several."""
+
+
+def describe_effects(bench: Bench, features: Sequence[str]) -> dict[str, Effect]:
+    """Describe those of ``features`` that are single columns with values of their own."""
+    held_out, members = bench.fitted.held_out_, bench.players.members()
+    entries = np.random.default_rng(bench.seed).permutation(len(held_out.rows))[:MAX_ROWS]
+    places = held_out.player_of(np.arange(len(members)))
+    is_alone = (np.bincount(places)[places] == 1) & (bench.players.sizes == 1)
+    n_outputs = held_out.values.shape[2]
+    labels = output_labels(bench.fitted.estimator_, n_outputs)
+    outputs = [f"class {k}" for k in labels or ()] or [f"output {k}" for k in range(n_outputs)]
+    effects = {}
+    for name, k in zip(features, pd.Index(bench.names).get_indexer(features), strict=True):
+        if not is_alone[k]:
+            continue
+        values, weights = held_out.values[entries, places[k]], held_out.weights[entries]
+        # Two classes mirror each other, and the units name the second.
+        is_single = n_outputs == 1 or len(labels or ()) == 2
+        chosen = -1 if is_single else (weights @ np.abs(values)).argmax()
+        column = get_column(bench.data.X, members[k][0]).iloc[held_out.rows[entries]]
+        output = "" if is_single else outputs[chosen]
+        effects[name] = _describe(column, values[:, chosen].astype(float), weights, output)
+    return effects
+
+
+def _describe(column: pd.Series, values: np.ndarray, weights: np.ndarray, output: str) -> Effect:
+    cells, has_labels = as_numbers(column), is_categorical(column)
+    curve = _curve(column, cells, values, weights, has_labels)
+    known = curve["effect"] if has_labels else curve["effect"].drop(MISSING, errors="ignore")
+    # Neighbours in the column's order differ only by what the column does not decide.
+    scatter = np.mean(np.diff(values[np.argsort(cells, kind="stable")]) ** 2) / 2
+    scatter /= values.var() or np.inf
+    if not values.any():
+        direction, text = "none", "the model does not use it"
+    elif scatter > MIXED:
+        direction, text = "mixed", "no one direction: rows with the same value move both ways"
+    elif len(curve) < 2:
+        direction, text = "unclear", "too few rows share a value to show a direction"
+    elif has_labels or len(known) < 2:
+        direction, ends = "by label", curve["effect"].sort_values(kind="stable")
+        text = f"from {_point(ends, 0, 'for')} to {_point(ends, -1, 'for')}"
+    else:
+        direction, text = _trend(known, _noise(curve))
+        if MISSING in curve.index:
+            text += f"; {figure_text(curve['effect'][MISSING], '+')} where it is missing"
+    if UNEVEN < scatter <= MIXED:
+        text += "; rows with the same value differ widely"
+    text = f"For {output}: {text}." if output else f"{text[0].upper()}{text[1:]}."
+    return Effect(direction, text, curve, has_labels or len(known) < 2, output)
+
+
+def _curve(
+    column: pd.Series, cells: np.ndarray, values: np.ndarray, weights: np.ndarray, has_labels: bool
+) -> pd.DataFrame:
+    """Bins of a few rows are left out: they are noisy, and would show single rows."""
+    n_bins = int(np.clip(len(cells) // ROWS_PER_BIN, 4, MAX_BINS))
+    bins = np.nan_to_num(cells, nan=-1) if has_labels else quantile_bins(cells, n_bins)
+    order = np.argsort(cells, kind="stable")
+    terms = {"row": np.arange(len(cells)), "value": values[order], "weight": weights[order]}
+    by_bin = pd.DataFrame(terms | {"sum": (weights * values)[order]}).groupby(
+        bins[order], sort=False
+    )
+    curve = pd.DataFrame(
+        {
+            "effect": by_bin["sum"].sum() / by_bin["weight"].sum(),
+            "low": by_bin["value"].quantile(0.1),
+            "high": by_bin["value"].quantile(0.9),
+            "rows": by_bin.size(),
+        }
+    )
+    middles = column.iloc[order[by_bin["row"].median().astype(int)]].astype(object)
+    curve.index = pd.Index(middles.where(curve.index >= 0, MISSING), dtype=object, name="value")
+    return curve[curve["rows"] >= max(MIN_ROWS, has_labels * len(cells) // 200)]
+
+
+def _noise(curve: pd.DataFrame) -> float:
+    """Return about three standard errors of a typical bin's mean."""
+    return float(((curve["high"] - curve["low"]) / np.sqrt(curve["rows"])).median() * 1.2)
+
+
+def _trend(means: pd.Series, noise: float) -> tuple[str, str]:
+    """Name the shape of a curve, and give its ends and any turning point."""
+    heights, slack = means.to_numpy(), min(TURN * np.ptp(means) + noise, np.ptp(means) / 2)
+
+    def rises(part: np.ndarray) -> bool:
+        return bool((np.maximum.accumulate(part) - part).max() <= slack)
+
+    shapes = ((heights, "rises", "falls"), (-heights, "falls", "rises"))
+    for signed, verb, _ in shapes:
+        if rises(signed):
+            return verb, f"{verb} from {_point(means, 0)} to {_point(means, -1)}{_pace(means)}"
+    for signed, verb, opposite in shapes:
+        turn = int(signed.argmax())
+        if rises(signed[: turn + 1]) and rises(-signed[turn:]):
+            return f"{verb}, then {opposite}", (
+                f"{verb} from {_point(means, 0)} to {_point(means, turn)}, then {opposite} to "
+                f"{_point(means, -1)}"
+            )
+    highest, lowest = (_point(means, int(i)) for i in (heights.argmax(), heights.argmin()))
+    return "irregular", f"goes up and down, between {lowest} and {highest}"
+
+
+def _pace(means: pd.Series) -> str:
+    """Say if a steady trend is a line, or else where most of it happens."""
+    heights, cells = (
+        means.to_numpy(dtype=float),
+        as_numbers(means.index.to_series().infer_objects()),
+    )
+    if len(means) < 4 or not (np.ptp(heights) and np.isfinite(cells).all()):
+        return ""
+    if np.corrcoef(cells, heights)[0, 1] ** 2 >= STRAIGHT:
+        return ", close to a straight line"
+    progress: np.ndarray = (heights - heights[0]) / (heights[-1] - heights[0])
+    starts, ends = np.nonzero(np.triu(progress - progress[:, None] >= MOSTLY))
+    shortest = (cells[ends] - cells[starts]).argmin()
+    start, end = starts[shortest], ends[shortest]
+    if 2 * (cells[end] - cells[start]) > cells[-1] - cells[0]:
+        return ""
+    return f", mostly between {cell_text(means.index[start])} and {cell_text(means.index[end])}"
+
+
+def _point(means: pd.Series, position: int, joint: str = "at") -> str:
+    return f"{figure_text(means.iloc[position], '+')} {joint} {cell_text(means.index[position])}"
+
+
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, float | np.floating):
+        number = float(cell)
+        return (
+            f"{number:z.0f}" if number.is_integer() and abs(number) < 1e15 else figure_text(number)
+        )
+    return str(cell).removesuffix(" 00:00:00")

@@ -1,0 +1,132 @@
+"""What a report is about: the model and its settings, the units, and what made the figures."""
+
+import inspect
+import platform
+import re
+import reprlib
+import sys
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from sklshap._estimators.base import ProbedBase
+from sklshap._explain.checked import spaced_rows
+from sklshap._models.frozen import is_frozen
+from sklshap._models.responses import in_training_order, output_labels, raw_output, response
+from sklshap._models.training import Training
+from sklshap._models.wrappers import inner_model, is_model, unwrap
+from sklshap._report.wording import counted
+from sklshap._tables import take_rows
+from sklshap._types import Model, Params
+
+_PACKAGES = ("sklshap", "scikit-learn", "numpy", "pandas", "scipy")
+_SHORT = reprlib.Repr()
+_SHORT.maxstring, _SHORT.maxother, _SHORT.maxlist, _SHORT.maxdict = 80, 400, 12, 12
+
+
+def already_fitted(estimator: Model) -> Model | None:
+    """Return the fitted model that was passed without being frozen, if there is one."""
+    model = inner_model(estimator) if isinstance(estimator, ProbedBase) else estimator
+    if is_frozen(model) or not is_model(model):
+        return None
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return None
+    return model
+
+
+def units_of(model: Model, data: Training, target: object) -> str:
+    """Name the scale of the raw output, by setting it against the model's predictions."""
+    X = in_training_order(model, take_rows(data.X, spaced_rows(data.X)))
+    raw = raw_output(model, X)
+
+    def gives(method: str, candidate: np.ndarray) -> bool:
+        if not hasattr(model, method):
+            return False
+        found = response(model, X, method)[:, -raw.shape[1] :]
+        return found.shape == raw.shape and np.allclose(found, candidate, rtol=1e-4, atol=1e-6)
+
+    name = "the target" if target in (None, "") else str(target)
+    if not is_classifier(model):
+        with np.errstate(over="ignore"):
+            scales = {
+                f"units of {name}": raw,
+                f"the logarithm of the prediction of {name}": np.exp(raw),
+                f"log-odds of {name}": expit(raw),
+            }
+        return next((key for key in scales if gives("predict", scales[key])), "the raw score")
+    labels = output_labels(model, raw.shape[1]) or []
+    which = "each class"
+    if len(labels) in (1, 2):
+        which = f"class {labels[-1]}" if target in (None, "") else f"{target} = {labels[-1]}"
+    scales = {"probability": raw, "log-odds": expit(raw), "log-odds score": softmax(raw, axis=1)}
+    scale = next((key for key in scales if gives("predict_proba", scales[key])), "the raw score")
+    return f"{scale} of {which}"
+
+
+def settings_of(fit: ProbedBase, n_seeds: int, data: Training, params: Params) -> pd.Series:
+    """List what it takes to make the same report again."""
+    steps, final = unwrap(fit.estimator_)
+    entries = {"model": _model_text(final)}
+    if steps:
+        entries["preprocessing"] = ", then ".join(map(_model_text, steps))
+    entries["data"] = f"{counted(data.X.shape[0], 'row')}, {counted(data.X.shape[1], 'column')}"
+    if passed := [name for name, value in params.items() if value is not None]:
+        entries["data"] += f"; with {', '.join(passed)}"
+    entries["refits"] = "none: the model is frozen"
+    if not is_frozen(fit.estimator):
+        splitter = f" of {_plain(fit.cv)}" if hasattr(fit.cv, "split") else ""
+        entries["refits"] = (
+            f"{counted(len(fit.fold_importances_), 'fold')}{splitter}, for each of {n_seeds} "
+            f"seeds; {counted(fit.n_noise, 'noise probe')} and "
+            + counted(fit.n_copies, "copy probe")
+        )
+    entries["SHAP values"] = (
+        f"interventional, by the {fit.algorithm_} algorithm, of {counted(fit.n_explained_, 'row')} "
+        f"against a background of {fit.background_size_:,}"
+    )
+    fdr, least = fit._thresholds()
+    entries["verdicts"] = (
+        f"in {fit.loss_} loss, at a false discovery rate of {fdr:g}; negligible below a rise of "
+        f"{100 * least:g}% in the loss"
+    )
+    seed = fit.random_state if isinstance(fit.random_state, int | np.integer) else "a generator"
+    entries["seed"] = f"random_state={seed}"
+    versions = {"Python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    for package in dict.fromkeys(type(m).__module__.partition(".")[0] for m in (*steps, final)):
+        if package != "sklearn" and hasattr(sys.modules.get(package), "__version__"):
+            versions[package] = sys.modules[package].__version__
+    entries["versions"] = ", ".join(f"{name} {number}" for name, number in versions.items())
+    return pd.Series(entries, name="setting")
+
+
+def _model_text(model: Model) -> str:
+    """Spell out the settings that are not defaults. A repr would cut them, or list every None."""
+    settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    defaults = {
+        name: parameter.default
+        for kind in reversed(type(model).__mro__)
+        for name, parameter in inspect.signature(kind.__init__).parameters.items()  # type: ignore[misc]
+    }
+    changed = {
+        name: text
+        for name, value in settings.items()
+        if (text := _plain(value)) != _plain(defaults.get(name))
+    }
+    return f"{type(model).__name__}({', '.join(f'{k}={text}' for k, text in changed.items())})"
+
+
+def _plain(value: Any) -> str:
+    """Return a setting on one line, and without the addresses that differ from run to run."""
+    if is_model(value):
+        return _model_text(value)
+    if isinstance(value, list | tuple) and any(isinstance(v, tuple) or is_model(v) for v in value):
+        return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(_plain, value)))
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(_SHORT.repr(value).split()))
