@@ -45,3 +45,28 @@ def test_format_1_gains_the_new_results():
     assert ((fit.qvalues_ <= fit.fdr) == (fit.verdicts_ != "no evidence")).all()
     assert fit.loss_increase_[0] > fit.loss_increase_[1] > 1 > fit.loss_increase_[3]
     assert fit.set_params(always_keep=["null"]).get_feature_names_out()[-1] == "null"
+
+
+@pytest.mark.filterwarnings("ignore::sklshap.DependenceWarning")
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_earlier_formats_work_with_all_that_is_new(release):
+    X, y = data()
+    for fit in pickle.loads((Path(__file__).parent / f"{release}.pickle").read_bytes()):
+        assert fit.get_params()["feature_groups"] is None
+        assert repr(fit) == repr(clone(fit))
+        summary = fit.summary().query("kind == 'feature'")
+        assert summary.eval("importance_low < importance < importance_high").all()
+        assert summary.eval("rank_low <= rank <= rank_high").all()
+        found, held_out = fit.explain_held_out(X), fit.held_out_
+        assert found.feature_names == list(X)
+        totals = found.values.sum(axis=1) + found.base_values
+        np.testing.assert_allclose(totals[held_out.rows], held_out.outputs[:, 0])
+        refit = clone(fit).set_params(feature_groups=[["a", "twin"]]).fit(X, y)
+        assert refit.summary().index[0] == "a + twin"
+
+
+def test_an_unfitted_estimator_of_format_2_gains_the_new_parameter():
+    state = NoiseProbedEstimator(LeastSquares()).__getstate__() | {"_format": 2}
+    del state["feature_groups"]
+    (estimator := NoiseProbedEstimator(None, feature_groups=[])).__setstate__(state)
+    assert clone(estimator).feature_groups is None
