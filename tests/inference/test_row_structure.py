@@ -117,3 +117,27 @@ def test_a_row_number_is_serial_if_the_target_drifts():
     table = np.c_[X, np.arange(1000)]
     assert structure(table).serial_columns == ()
     assert structure(table, y.cumsum()).serial_columns == (6,)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_interpolated_rows_are_traced_to_their_parents(dtype):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(400, 6)) * [1, 10, 100, 1, 1, 1], np.arange(400) < 40
+    parents, shares = np.array([np.arange(300) % 40, rng.integers(1, 4, 300)]), rng.random((300, 1))
+    parents[1] = parents.sum(axis=0) % 40
+    X = np.vstack([X, shares * X[parents[0]] + (1 - shares) * X[parents[1]]]).astype(dtype)
+    structure = find_structure(X, np.r_[y, np.ones(300)][:, None], None)
+    assert (structure.parents[:, :400] == np.arange(400)).all()
+    assert (np.sort(structure.parents[:, 400:], axis=0) == np.sort(parents, axis=0)).mean() > 0.97
+
+    held_out = np.r_[0:10, 100:150, 400:450]
+    train, test = structure.without_offspring((np.delete(np.arange(700), held_out), held_out))
+    assert set(held_out[:60]) <= set(test) and len(test) < 63
+    assert not np.isin(structure.parents[:, train], test).any()
+
+
+@pytest.mark.parametrize("kind", ["plain", "grid", "multiples"])
+def test_rows_that_line_up_in_every_class_are_not_interpolated(kind):
+    X = np.random.default_rng(0).normal(size=(2000, 4))
+    X = {"plain": X, "grid": (3 * X).round() / 10, "multiples": X[:, :1] * [1, 2, 3, 4]}[kind]
+    assert find_structure(X, (np.arange(2000) % 5 == 0)[:, None] * 1.0, None).parents is None

@@ -1,10 +1,11 @@
 """Decide which rows belong together, from what is declared and what the table shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from sklshap._inference.interpolation import find_parents
 from sklshap._inference.repeats import find_repeats
 from sklshap._inference.serial import read_order
 from sklshap._tables import Table, take_rows
@@ -20,13 +21,24 @@ class RowStructure:
     units: np.ndarray | None = None
     """A label shared by the rows of a declared group, or by a row and its repeats."""
     n_repeats: int = 0
-    """The rows that repeat an earlier one."""
+    """The rows that repeat an earlier one, or were interpolated between two."""
     serial_columns: tuple[int, ...] = ()
     """The columns in which neighbouring rows are alike."""
     run_labels: tuple[int, ...] = ()
     """The sort keys that name runs of such rows."""
     strata: np.ndarray | None = None
     """Each row's class, if the rows are sorted by class and alike within it."""
+    parents: np.ndarray | None = None
+    """If rows were interpolated: the two that each lies between, or itself twice."""
+
+    def without_offspring(self, split: Split) -> Split:
+        """Hold out no interpolated row, and train on none that a held-out row went into."""
+        if self.parents is None:
+            return split
+        train, test = split
+        return train[~np.isin(self.parents[:, train], test).any(axis=0)], test[
+            self.parents[0, test] == test
+        ]
 
     def stretches(self, n_rows: int, count: int) -> np.ndarray:
         """Cut the rows into ``count`` runs, in each stratum. A repeat goes with its first."""
@@ -65,6 +77,23 @@ def find_structure(X: Table, y: np.ndarray, groups: np.ndarray | None) -> RowStr
     """Take declared groups as they are, and otherwise look at the table. ``y`` is a matrix."""
     if groups is not None:
         return RowStructure(pd.factorize(groups)[0])
+    if (parents := find_parents(X, y[:, 0])) is None:
+        return _repeats_and_order(X, y)
+    real = np.flatnonzero(parents[0] == np.arange(len(y)))
+    found, place = (
+        _repeats_and_order(take_rows(X, real), y[real]),
+        np.searchsorted(real, parents[0]),
+    )
+    return replace(
+        found,
+        units=real[place if found.units is None else found.units[place]],
+        n_repeats=found.n_repeats + len(y) - len(real),
+        strata=None if found.strata is None else y[:, 0],
+        parents=parents,
+    )
+
+
+def _repeats_and_order(X: Table, y: np.ndarray) -> RowStructure:
     units, n_repeats, target = find_repeats(X, y), 0, y[:, 0]
     if units is not None:
         first = np.unique(units)
