@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from estimators.toy_data import LIGHT, SpyRidge, informative, lightgbm, numbers, passed, table
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMRanker, LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from sklearn.base import clone
@@ -103,3 +103,18 @@ def test_rows_of_no_weight_do_not_count():
     fit = NoiseProbedEstimator(FrozenEstimator(model), background=OLD[0])
     expected = clone(fit).fit(X[1::2], y[1::2]).summary()
     assert_frame_equal(fit.fit(X, np.where(weights, y, 99), weights).summary(), expected)
+
+
+def test_an_overconfident_model_of_counts_keeps_its_evidence():
+    rng = np.random.default_rng(0)
+    model = lightgbm(objective="poisson", n_estimators=40).fit(OLD[0], np.exp(OLD[0]["a"] * 1.5))
+    assert "a" in informative(judge(model, NEW[0], rng.poisson(np.exp(NEW[0]["a"] / 2))))
+
+
+def test_a_ranker_is_judged_within_its_queries():
+    grades = [np.digitize(y, [-1, 1]) for _, y in (OLD, NEW)]
+    model = LGBMRanker(**LIGHT).fit(OLD[0], grades[0], group=[10] * 30)
+    fit = NoiseProbedEstimator(FrozenEstimator(model), random_state=0)
+    assert informative(fit.fit(NEW[0], grades[1], group=[10] * 40)) == {"a", "b"}
+    with pytest.raises(ValueError, match="within queries"):
+        fit.fit(NEW[0], grades[1])

@@ -5,7 +5,7 @@ import pytest
 from estimators.toy_data import numbers
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Lasso, Ridge
 from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, ShuffleSplit
 from sklearn.tree import DecisionTreeRegressor
 
@@ -83,3 +83,8 @@ def test_pooled_columns_have_intervals_too(frozen, monkeypatch):
     found = fit.explain_held_out(X)
     assert found.shape[1] < len(summary) and found.feature_names[-1].endswith("more")
     assert_allclose(found.values.sum(axis=1)[fit.held_out_.rows], fit.held_out_.values.sum((1, 2)))
+
+
+def test_a_column_that_no_fold_uses_might_be_used_on_a_fresh_sample():
+    summary = NoiseProbedEstimator(Lasso(0.2), random_state=0).fit(*numbers()).summary()
+    assert summary.loc["c", "importance"] == 0 < summary.loc["c", "importance_high"] < 0.1

@@ -16,7 +16,17 @@ def describe_dependence(
     """Return the entries of ``dependence_``."""
     serial = [names[j] for j in structure.serial_columns]
     found, done = [], []
-    if structure.n_repeats:
+    if structure.parents is not None:
+        found.append(
+            f"{structure.n_repeats:,} of the {n_rows:,} rows repeat another or lie between two, "
+            "as SMOTE's do"
+        )
+        done.append(
+            "The folds hold out only the others. Oversample inside the wrapped Pipeline instead."
+            if made_folds
+            else "Each counts as one with a row that it was made from."
+        )
+    elif structure.n_repeats:
         found.append(
             f"{structure.n_repeats:,} of the {n_rows:,} rows repeat another, wholly or nearly"
         )

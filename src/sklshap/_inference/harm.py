@@ -7,6 +7,7 @@ have the direction right and the size so wrong that it would be better off witho
 import numpy as np
 
 from sklshap._inference.calibration import calibrate
+from sklshap._inference.losses import Location
 from sklshap._inference.observations import Observations
 from sklshap._inference.scores import ScoreTest
 
@@ -35,16 +36,18 @@ def discount_harm(
         columns, effects = columns[suspect], effects[suspect]
         # Where related columns overshoot together, each seems to harm, though it helps on its own.
         related = (seen.closeness(columns) > 0) | (columns[:, None] == np.arange(seen.n_columns))
-        harmful = harms(effects, eta - gain * seen.total_effect(related))
-        columns, effects = columns[harmful], effects[harmful]
-        z[columns] = np.minimum(z[columns], 0)
-        increase[columns] = [seen.loss.increase(eta, seen.loss.mean(eta - e)) for e in effects]
+        own = seen.loss.increase(eta, seen.loss.mean(eta - effects))
+        # On ordered rows the test is filtered, and so can disagree with the loss itself.
+        harmful = harms(effects, eta - gain * seen.total_effect(related)) & (own < 0)
+        columns = columns[harmful]
+        z[columns], increase[columns] = np.minimum(z[columns], 0), own[harmful]
     return z, increase
 
 
 def _as_it_is(seen: Observations) -> tuple[float, np.ndarray]:
     """Return the gain and the prediction of the model itself. Only its level is corrected."""
-    if seen.loss.is_bounded or seen.loss.ignores_shifts:  # Margins and risks may have any scale.
+    # Behind a link, mere overconfidence would make even the best column seem harmful.
+    if not isinstance(seen.loss, Location):
         return seen.whole
     signal = seen.total_effect(seen.used)
     outputs = seen.held_out.outputs @ seen.mixing

@@ -97,7 +97,14 @@ def refit_margins(
     else:
         among, backgrounds = _among_folds(common)
         sources = [jackknife(among, factor, n_folds), Variance(backgrounds / n_folds, n_folds - 1)]
-    return _with_pooled(seen, margin_of_error(rows, *sources), by_fold, 1)
+    margins = _with_pooled(seen, margin_of_error(rows, *sources), by_fold, 1)
+    if (unused := ~by_fold.any(axis=0)).any() and not unused.all():
+        # A fresh sample's models might use these. An effect on 3 rows in n is missed 1 time in 20.
+        values = seen.held_out.values
+        margins[unused] = np.minimum(
+            3 * max(values.max(), -values.min()) / len(values), margins[~unused].min()
+        )
+    return margins
 
 
 def _from_rows(seen: Observations, is_drawn: bool) -> Variance:

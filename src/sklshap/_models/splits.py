@@ -57,7 +57,10 @@ def make_splits(
         raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
     rows = np.arange(n_rows)
     order = np.asarray if groups is None else np.sort  # A ranker needs each query in one run.
-    return [_with_every_class(order(rows[train]), rows[test], classes) for train, test in splits]
+    splits = [(order(rows[train]), rows[test]) for train, test in splits]
+    if structure:
+        splits = [structure.without_offspring(split) for split in splits]
+    return [_with_every_class(*split, classes) for split in splits]
 
 
 def _spreads_classes(fold: np.ndarray, classes: np.ndarray) -> bool:

@@ -42,6 +42,8 @@ def judge_frozen(model: Model, data: Training, metadata: Params, settings: Setti
     explainer.n_jobs = settings.n_jobs
     X = in_training_order(model, data.X)
     target = find_target(model, sample_rows(X, 32), data)
+    if target.objective.name == "ranking" and data.queries is None:
+        raise ValueError("A ranker is judged within queries: pass its group, qid or group_id.")
     plan = pool_columns(explainer, data, plan, len(target.mixing), settings.explain_size != "auto")
     everything = np.arange(n_rows := len(data.y))
     splits = [(everything[:0], everything)]
