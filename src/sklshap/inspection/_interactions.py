@@ -1,0 +1,233 @@
+"""Rank the pairs of columns that a model lets interact, and test each on held-out rows."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn.base import is_classifier
+from sklearn.utils import check_scalar
+
+from sklshap._explain.algorithm import mean_absolute
+from sklshap._explain.explainer import Explainer, check_n_jobs
+from sklshap._explain.interactions.interplay import Interplay
+from sklshap._inference.held_out import HeldOut
+from sklshap._inference.observations import Observations
+from sklshap._inference.pair_evidence import pair_pvalues
+from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE
+from sklshap._models.cloning import draw_seed
+from sklshap._models.frozen import check_labels
+from sklshap._models.responses import in_training_order
+from sklshap._models.splits import is_fold_count
+from sklshap._models.targets import find_target, on_rows
+from sklshap._models.training import Training, check_training
+from sklshap._probing.budget import plan_fit
+from sklshap._probing.cells import player_cells
+from sklshap._probing.observing import observe
+from sklshap._tables import (
+    Players,
+    Table,
+    align_columns,
+    column_names,
+    feature_names,
+    find_players,
+    take_columns,
+    take_rows,
+)
+from sklshap._types import Columns, CrossValidator, Model, Seed, Split
+from sklshap.inspection._inputs import bare_model
+from sklshap.inspection._pair_values import measure_pairs
+from sklshap.inspection._trials import held_out_fits, read_features
+
+MAX_PLAYERS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class InteractionImportance:
+    """How strongly a model lets each pair interact, and whether that helps on held-out rows.
+
+    Attributes
+    ----------
+    pairs : pandas.DataFrame
+        A row for each pair, strongest first. ``first`` and ``second`` name it. ``importance`` is
+        the mean absolute Shapley interaction index, in the units of the SHAP values. ``pvalue``
+        tests that the pair adds nothing to the main effects and the other pairs, and ``qvalue``
+        corrects that for the number of pairs.
+    fdr : float
+        The false discovery rate of the verdicts.
+    """
+
+    pairs: pd.DataFrame = field(repr=False)
+    fdr: float
+
+    def summary(self) -> pd.DataFrame:
+        """Return the pairs with their ``verdict``: "informative" or "no evidence"."""
+        passes = self.pairs["qvalue"] <= self.fdr
+        return self.pairs.assign(verdict=np.where(passes, INFORMATIVE, NO_EVIDENCE))
+
+    def __repr__(self) -> str:
+        return f"interaction importance (fdr {self.fdr:g})\n{self.summary()}"
+
+
+def interaction_importance(
+    estimator: Model,
+    X: Table,
+    y: ArrayLike,
+    features: Columns = None,
+    *,
+    cv: CrossValidator = None,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    max_rows: int | None = 10_000,
+    fdr: float = 0.05,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> InteractionImportance:
+    """Rank pairs of columns by their SHAP interaction values, and say which of them are real.
+
+    A pair has evidence if its interaction predicts held-out rows beyond all main effects and the
+    other pairs with evidence. No table of rows by columns by columns is held.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A fitted model is judged on ``X``, which must then be rows that it has not seen. An
+        unfitted one, or any model when ``cv`` is given, is cross-validated.
+    X : array-like, sparse matrix or data frame
+        The table.
+    y : array-like
+        The target.
+    features : list, dict or "correlated", optional
+        The columns, or groups of them, to pair with each other, as in `permutation_importance`;
+        by default all. Groups may not overlap. Of more than 2,000, the most important are taken.
+    cv : int, splitter or list of splits, optional
+        An integer gives folds as in :class:`sklshap.NoiseProbedEstimator`. 5 for an unfitted model.
+    groups : array-like of shape (n_rows,), optional
+        Rows of one group stay in one fold, and count as one observation.
+    sample_weight : array-like of shape (n_rows,), optional
+        Weights in the fits, the importances and the tests.
+    max_rows : int or None, default=10_000
+        Held-out rows are drawn at random above this number, over all folds. A model that is slow
+        to explain gets fewer, unless this is None.
+    fdr : float in (0, 1), default=0.05
+        The share of false ones to allow among the pairs with evidence. Where no pair is real, up
+        to this share of calls names one.
+    n_jobs : int, optional
+        Number of parallel jobs.
+    random_state : int, Generator, RandomState or None
+        Seeds the folds, the draws and an unseeded model.
+
+    Returns
+    -------
+    InteractionImportance
+
+    Examples
+    --------
+    >>> from sklearn.ensemble import HistGradientBoostingRegressor
+    >>> rng = np.random.default_rng(0)
+    >>> X = pd.DataFrame(rng.normal(size=(1000, 4)), columns=list("abcd"))
+    >>> y = X["a"] * X["b"] + X["c"] + rng.normal(size=1000)
+    >>> model = HistGradientBoostingRegressor(max_iter=30)
+    >>> table = interaction_importance(model, X, y, cv=2, random_state=0).summary()
+    >>> table.loc[0, ["first", "second", "verdict"]].tolist()
+    ['a', 'b', 'informative']
+    """
+    check_scalar(fdr, "fdr", Real, min_val=0, max_val=1, include_boundaries="neither")
+    check_n_jobs(n_jobs)
+    model, seed = bare_model(estimator), draw_seed(random_state)
+    data = check_training(model, X, y, sample_weight, groups)
+    named = read_features(data.X, features)
+    players, is_asked = _read_players(data.X, named)
+    fits, splits = held_out_fits(model, data, cv, max_rows, n_jobs, seed)
+    check_labels(fits[0], data.y)
+
+    rng = np.random.default_rng(seed)
+    folds, splits = _explain(fits, splits, data, players, max_rows is None, n_jobs, rng)
+    leaky = not is_fold_count(cv) and data.structure.leaks(splits, len(data.y))
+    seen = _observe(fits[0], folds, splits, data, players, leaky)
+    strengths = mean_absolute(seen.held_out.values, seen.weights)
+    kept = np.sort(np.lexsort((-strengths, ~is_asked))[:MAX_PLAYERS])
+    pairs = kept[np.array(np.triu_indices(len(kept), 1))]
+    is_wanted = is_asked[pairs].all(axis=0)
+    importances, tested, values = measure_pairs(
+        folds, seen.weights, pairs, is_wanted, strengths, rng
+    )
+
+    rows, members = take_rows(data.X, seen.held_out.rows), players.members()
+
+    def cells_of(player: int) -> tuple[np.ndarray, np.ndarray]:
+        return player_cells(take_columns(rows, members[player]), None, None)
+
+    pvalues, qvalues = np.ones((2, pairs.shape[1]))
+    if is_wanted[tested].any():
+        pvalues[tested] = pair_pvalues(
+            seen, cells_of, pairs[:, tested], values, is_classifier(model)
+        )
+        # Refits have seen the targets, so picking their strongest pairs was a search among all.
+        family = tested[is_wanted[tested]] if seen.frozen else np.flatnonzero(is_wanted)
+        qvalues[family] = stats.false_discovery_control(pvalues[family])
+    first, second = np.array(players.names, dtype=object)[pairs]
+    columns = {"importance": importances, "pvalue": pvalues, "qvalue": qvalues}
+    table = pd.DataFrame({"first": first, "second": second} | columns)[is_wanted]
+    table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
+    return InteractionImportance(table, fdr)
+
+
+def _read_players(X: Table, named: dict[str, list[int]]) -> tuple[Players, np.ndarray]:
+    """Return the players, and flag those that the user asked for."""
+    listed = np.concatenate(list(named.values()))
+    if len(named) < 2 or len(np.unique(listed)) < len(listed):
+        raise ValueError("Interactions need two or more columns or groups, none of which overlap.")
+    labels = feature_names(X)
+    players = find_players({name: [labels[j] for j in own] for name, own in named.items()}, X)
+    return players, np.isin(np.arange(len(players)), players.of_column[listed])
+
+
+def _explain(
+    fits: list[Model],
+    splits: list[Split],
+    data: Training,
+    players: Players,
+    takes_all_rows: bool,
+    n_jobs: int | None,
+    rng: np.random.Generator,
+) -> tuple[list[Interplay], list[Split]]:
+    """Explain as many held-out rows as a fit would, and return the splits cut to them."""
+    sizes = {"algorithm": "auto", "background_size": "auto", "explain_size": "auto"}
+    plan, explainer = plan_fit(fits[0], data.X, data.weights, rng, feature_groups=players, **sizes)
+    rows = np.concatenate([test for _, test in splits])
+    is_kept = rng.permutation(len(rows)) < (len(rows) if takes_all_rows else plan.explain_size)
+    masks = np.split(is_kept, np.cumsum([len(test) for _, test in splits[:-1]], dtype=int))
+    background = align_columns(explainer.background_, column_names(data.X), data.X.shape[1])
+    folds, kept = [], []
+    for fitted, (train, test), mask in zip(fits, splits, masks, strict=True):
+        if mask.any():
+            settings = plan.algorithm, n_jobs, draw_seed(rng), plan.n_orders
+            explainer = Explainer(fitted, background, *settings, feature_groups=players)
+            folds.append(explainer.interplay(take_rows(data.X, test[mask])))
+            kept.append((train, test[mask]))
+    return folds, kept
+
+
+def _observe(
+    model: Model,
+    folds: list[Interplay],
+    splits: list[Split],
+    data: Training,
+    players: Players,
+    leaky: bool,
+) -> Observations:
+    rows = np.concatenate([test for _, test in splits])
+    fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    values = np.concatenate([each.attribution.values for each in folds])
+    base = np.array([each.attribution.base for each in folds])[fold]
+    held_out = HeldOut(
+        rows, fold, values, base, values.sum(axis=1) + base, weights / weights.mean()
+    )
+    target = find_target(model, in_training_order(model, take_rows(data.X, rows[:32])), data)
+    target = on_rows(target, model, data, rows, held_out.outputs)
+    refits = splits if len(splits[0][0]) else []
+    return observe(held_out, data.X, target, data.structure, refits, None, leaky, players)
