@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from sklshap._drawing import style
 from sklshap._drawing.text import literal, shorten
 from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE
+from sklshap._types import Params
 
 _NAME_WIDTH = 18
 
@@ -57,7 +58,11 @@ def interactions(result: Any, *, max_pairs: int | None = 15, ax: Axes | None = N
     for verdict in (INFORMATIVE, NO_EVIDENCE):
         if len(rows := np.flatnonzero(table["verdict"] == verdict)):
             # Hollow bars, so that colour does not carry the verdict alone.
-            look = {"edgecolor": style.LOOKS[verdict].color, "linewidth": 1.5, "height": 0.66}
+            look: Params = {
+                "edgecolor": style.LOOKS[verdict].color,
+                "linewidth": 1.5,
+                "height": 0.66,
+            }
             fill = style.LOOKS[verdict].color if verdict == INFORMATIVE else "white"
             legend[verdict] = ax.barh(rows, table["importance"].iloc[rows], color=fill, **look)
     ax.set_xlim(left=0)
