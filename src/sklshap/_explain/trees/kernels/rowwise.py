@@ -9,7 +9,8 @@ _UNDECIDED, _EXPLAINED, _BACKGROUND = 0, 1, 2
 
 
 @helper
-def _child(nodes: Nodes, node: int, rows: Rows, row: int) -> int:
+def child(nodes: Nodes, node: int, rows: Rows, row: int) -> int:
+    """Return the node that a row goes to next."""
     cell = rows.bins[nodes.column[node], row]
     if nodes.category_set[node] >= 0:
         goes_left = rows.category_left[rows.category_start[nodes.category_set[node]] + cell]
@@ -27,7 +28,7 @@ def predict(
         for row in range(len(out)):
             node = roots[tree]
             while nodes.left[node] >= 0:
-                node = _child(nodes, node, rows, row)
+                node = child(nodes, node, rows, row)
             for k in range(nodes.value.shape[1]):
                 out[row, outputs[tree] + k] += nodes.value[node, k]
 
@@ -81,7 +82,7 @@ def explain_pairs(
                 same_side = n_own if side == _EXPLAINED else length - n_own
                 weights[length] = weights[length - 1] * same_side / length
             while nodes.left[node] >= 0:
-                own, other = _child(nodes, node, rows, explained), _child(nodes, node, rows, donor)
+                own, other = child(nodes, node, rows, explained), child(nodes, node, rows, donor)
                 side = sides[nodes.player[node]]
                 if own != other and side == _UNDECIDED:
                     break
