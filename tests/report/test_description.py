@@ -1,5 +1,7 @@
 """The effects, the units and the settings that a report gives."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,10 +44,10 @@ def report_on(formula, table=X):
 @pytest.mark.parametrize(
     ("formula", "direction", "words"),
     [
-        (lambda X: 2 * X["a"], "rises", "close to a straight line"),
+        (lambda X: 2 * X["a"], "rises", "rises by 7."),
         (lambda X: -3.0 * (X["a"] > 1), "falls", "mostly between 0."),
-        (lambda X: -(X["a"] ** 2), "rises, then falls", "then falls to -"),
-        (lambda X: X["a"].abs(), "falls, then rises", "Falls from +"),
+        (lambda X: -(X["a"] ** 2), "rises, then falls", "it falls by 3."),
+        (lambda X: X["a"].abs(), "falls, then rises", "the output falls by 1."),
         (lambda X: np.sin(4 * X["a"]), "irregular", "up and down"),
         (lambda X: X["a"] * X["b"], "mixed", "both ways"),
     ],
@@ -79,16 +81,17 @@ def test_labels_gaps_and_dates():
         lambda X: X["town"].map(steps) + X["age"].fillna(-5) + X["day"].dt.day_of_year / 30, table
     )
     effects = report.features["effect"]
-    assert effects["town"].count(" for south to +") == 1 and effects["town"].endswith("for $x$.")
-    assert effects["age"].startswith("Rises") and "; -3." in effects["age"]
-    assert " at 2020-04-" in effects["day"] and "straight line" in effects["day"]
+    assert effects["town"] == "The output is highest for $x$, and 4.00 lower for south."
+    assert re.search(r"rises by 3.* missing, it is 3\.\d+ below average", effects["age"])
+    assert "Between 2020-04-" in effects["day"] and "straight line" in effects["day"]
     assert "someone" not in report.to_html()
 
 
 def test_of_several_classes_the_one_that_moves_most_is_named():
     labels = np.where(X["a"] > 1, "high", np.where(X["b"] > 0, "left", "right"))
     report = ImportanceReport(FrozenEstimator(LogisticRegression().fit(X, labels)), X, labels)
-    assert report.features.loc["a", "effect"].startswith("For class high: rises")
+    assert report.features.loc["a", "effect"].startswith("For class high: between")
+    assert report.features.loc["a", "direction"] == "rises"
     assert report.units == "log-odds score of each class"
 
 

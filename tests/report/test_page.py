@@ -77,6 +77,8 @@ def test_page_says_what_the_report_says(page, report):
     assert page.title() == page.locator("h1").text_content() == TITLE
     assert page.locator(".conclusions p").all_text_contents() == report.conclusions
     assert page.locator(".decisions tbody th").all_text_contents() == list(report.features.index)
+    assert page.locator(".effect").all_text_contents() == list(report.features["effect"].dropna())
+    assert page.locator(".settings dd").all_text_contents() == list(report.settings)
     assert page.locator(".decisions .badge").all_text_contents() == list(report.features["report"])
     for name, check in report.checks.items():
         section = page.locator(f"[data-check={name}]")

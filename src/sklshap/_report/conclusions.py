@@ -12,6 +12,7 @@ from sklshap._report.seeds import supported_features
 from sklshap._report.wording import counted, group_titles, listing, span_text
 
 YES, IN_GROUP, NO = "yes", "in a group", "no"
+MAX_LISTED = 10
 OF_REFITS = (
     "This report describes refits on these rows, not the fitted model that was passed. To judge "
     "that model as it is, pass FrozenEstimator(model)."
@@ -45,6 +46,8 @@ def decide(
             others = listing(partners[name], 2)
             if row["verdict"] == NO_EVIDENCE:
                 return IN_GROUP, f"No evidence of its own, but it can stand in for {others}."
+            if row["verdict"] == NEGLIGIBLE:
+                return IN_GROUP, f"Slight on its own, but it can stand in for {others}."
             return IN_GROUP, f"Shares its credit with {others}."
         if row["verdict"] == REDUNDANT:
             echoed = row["echoes"] if row["echoes"] in features.index else "the other features"
@@ -86,9 +89,7 @@ def _with_top(features: pd.DataFrame, sentences: list[str]) -> list[str]:
         sentences = [f"Most important to the model: {name}, {standing}.", *sentences]
     if top["rank_high"] > 1:
         ranks = span_text(top["rank_low"], top["rank_high"])
-        sentences[0] += (
-            f" The first place is not certain: on a fresh sample, {name} could rank {ranks}."
-        )
+        sentences[0] += f" The order is not settled: on a fresh sample, {name} could rank {ranks}."
     return sentences
 
 
@@ -97,8 +98,8 @@ def _reported(features: pd.DataFrame) -> list[str]:
     if names := features.index[features["report"] == YES].tolist():
         order, each = (", most important first", "Each") if len(names) > 1 else ("", "It")
         sentences.append(
-            f"Can be reported{order}: {listing(names, 10)}. {each} helps to predict rows that the "
-            "model has not seen."
+            f"Can be reported{order}: {listing(names, MAX_LISTED)}. {each} helps to predict "
+            "rows that the model has not seen."
         )
     if groups := list(group_titles(features["group"]).values()):
         more = f"; and {counted(len(groups) - 4, 'more group')}" if len(groups) > 4 else ""

@@ -70,12 +70,12 @@ def _describe(column: pd.Series, values: np.ndarray, weights: np.ndarray, output
     elif len(curve) < 2:
         direction, text = "unclear", "too few rows share a value to show a direction"
     elif has_labels or len(known) < 2:
-        direction, ends = "by label", curve["effect"].sort_values(kind="stable")
-        text = f"from {_point(ends, 0, 'for')} to {_point(ends, -1, 'for')}"
+        direction, text = "by label", f"the output is {_extremes(curve['effect'], 'for')}"
     else:
         direction, text = _trend(known, _noise(curve))
-        if MISSING in curve.index:
-            text += f"; {figure_text(curve['effect'][MISSING], '+')} where it is missing"
+        if (gap := curve["effect"].get(MISSING)) is not None:
+            side = "above" if gap > 0 else "below"
+            text += f"; where the value is missing, it is {figure_text(abs(gap))} {side} average"
     if UNEVEN < scatter <= MIXED:
         text += "; rows with the same value differ widely"
     text = f"For {output}: {text}." if output else f"{text[0].upper()}{text[1:]}."
@@ -118,19 +118,22 @@ def _trend(means: pd.Series, noise: float) -> tuple[str, str]:
     def rises(part: np.ndarray) -> bool:
         return bool((np.maximum.accumulate(part) - part).max() <= slack)
 
+    def stretch(start: int, end: int, verb: str) -> str:
+        ends = map(cell_text, means.index[[start, end]])
+        size = figure_text(abs(heights[end] - heights[start]))
+        return f"between {' and '.join(ends)}, the output {verb} by {size}"
+
     shapes = ((heights, "rises", "falls"), (-heights, "falls", "rises"))
     for signed, verb, _ in shapes:
         if rises(signed):
-            return verb, f"{verb} from {_point(means, 0)} to {_point(means, -1)}{_pace(means)}"
+            return verb, stretch(0, -1, verb) + _pace(means)
     for signed, verb, opposite in shapes:
         turn = int(signed.argmax())
         if rises(signed[: turn + 1]) and rises(-signed[turn:]):
-            return f"{verb}, then {opposite}", (
-                f"{verb} from {_point(means, 0)} to {_point(means, turn)}, then {opposite} to "
-                f"{_point(means, -1)}"
-            )
-    highest, lowest = (_point(means, int(i)) for i in (heights.argmax(), heights.argmin()))
-    return "irregular", f"goes up and down, between {lowest} and {highest}"
+            back, end = figure_text(signed[turn] - signed[-1]), cell_text(means.index[-1])
+            text = f"{stretch(0, turn, verb)}; from there to {end}, it {opposite} by {back}"
+            return f"{verb}, then {opposite}", text
+    return "irregular", f"the output goes up and down, and is {_extremes(means, 'at')}"
 
 
 def _pace(means: pd.Series) -> str:
@@ -152,8 +155,9 @@ def _pace(means: pd.Series) -> str:
     return f", mostly between {cell_text(means.index[start])} and {cell_text(means.index[end])}"
 
 
-def _point(means: pd.Series, position: int, joint: str = "at") -> str:
-    return f"{figure_text(means.iloc[position], '+')} {joint} {cell_text(means.index[position])}"
+def _extremes(means: pd.Series, joint: str) -> str:
+    highest, lowest = map(cell_text, means.index[[means.argmax(), means.argmin()]])
+    return f"highest {joint} {highest}, and {figure_text(np.ptp(means))} lower {joint} {lowest}"
 
 
 def cell_text(cell: Any) -> str:

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 
 from sklshap._models.wrappers import unwrap
 from sklshap._report import pictures
+from sklshap._report.conclusions import MAX_LISTED, YES
 from sklshap._report.wording import figure_text, span_text
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 WIDTH = 4.9
 """Inches. Narrow enough for a phone to show the picture at three quarters of its size."""
-MAX_TABLE_ROWS = 500
+OPEN_ROWS, MAX_TABLE_ROWS = 20, 500
 _SVG_STYLE = {
     # Text stays text, so the reader's browser finds a font for any script.
     "svg.fonttype": "none",
@@ -41,11 +42,15 @@ def render(report: "ImportanceReport", title: str, template: str) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"cell": _cell, "span": span_text}
+    is_yes = report.features["report"] == YES
     return environment.get_template(template).render(
         report=report,
         title=title,
         model=type(unwrap(report.estimator_.estimator_)[1]).__name__,
         picture=partial(_picture, report),
+        # Every feature that the opening names as reportable is in sight, wherever it ranks.
+        is_shown=(np.arange(len(is_yes)) < OPEN_ROWS)
+        | (is_yes & (is_yes.cumsum() <= MAX_LISTED + 1)),
         max_rows=MAX_TABLE_ROWS,
     )
 

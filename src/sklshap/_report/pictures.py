@@ -75,15 +75,13 @@ def _effect(ax: Axes, feature: str, effect: Effect) -> None:
     ax.set_title(title, loc="left", fontsize="medium", **literal([title]))
     band: dict[str, Any] = {"color": style.SKY, "alpha": 0.45}
     if effect.has_labels:
-        shown = curve.sort_values("rows", ascending=False, kind="stable").head(MAX_LABELS - 2)
-        ends = curve["effect"].isin([curve["effect"].min(), curve["effect"].max()])
-        shown = curve[curve.index.isin(shown.index) | ends].sort_values("effect", ascending=False)
-        shown = shown.head(MAX_LABELS)
+        is_end = np.isin(np.arange(len(curve)), np.argsort(curve["effect"].to_numpy())[[0, -1]])
+        shown = curve.iloc[np.lexsort((-curve["rows"], ~is_end))[:MAX_LABELS]]
+        shown = shown.sort_values("effect", ascending=False)
         ax.hlines(range(len(shown)), shown["low"], shown["high"], lw=5, **band)
         ax.plot(shown["effect"], range(len(shown)), "o", color=style.BLUE, markersize=5)
         ax.axvline(0, color=style.INK, lw=0.6)
-        if len(shown):
-            style.name_rows(ax, list(map(cell_text, shown.index)))
+        style.name_rows(ax, list(map(cell_text, shown.index)))
         label += f" ({len(shown)} of {len(curve)} common labels)" if len(shown) < len(curve) else ""
         ax.set_xlabel(label, **literal([label]))
         ax.locator_params(axis="x", nbins=5)

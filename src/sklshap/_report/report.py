@@ -193,10 +193,11 @@ class ImportanceReport:
         reported = features.index[features["report"] != conclusions.NO].intersection(
             supported, sort=False
         )
-        self._effects = describe_effects(bench, reported.tolist())
+        effects = describe_effects(bench, reported.tolist())
+        self._effects = {name: each for name, each in effects.items() if len(each.curve) > 1}
         self.features = features.assign(
-            direction=names.map({name: each.direction for name, each in self._effects.items()}),
-            effect=names.map({name: each.sentence for name, each in self._effects.items()}),
+            direction=names.map({name: each.direction for name, each in effects.items()}),
+            effect=names.map({name: each.sentence for name, each in effects.items()}),
         )
 
     def summary(self) -> pd.DataFrame:

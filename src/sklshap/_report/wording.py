@@ -34,9 +34,9 @@ def score_text(score: float) -> str:
     return f"{score:z.3f}"
 
 
-def figure_text(value: float, sign: str = "") -> str:
+def figure_text(value: float) -> str:
     """Give about three digits of a number in the model's or a column's units, of any scale."""
-    return f"{value:{sign}z,.0f}" if 99.95 <= abs(value) < 1e9 else f"{value:{sign}z#.3g}"
+    return f"{value:z,.0f}" if value == 0 or 99.95 <= abs(value) < 1e9 else f"{value:#.3g}"
 
 
 def span_text(low: float, high: float, joint: str = " to ") -> str:

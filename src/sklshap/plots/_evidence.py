@@ -67,8 +67,8 @@ def evidence(
                 marker=look.marker,
                 edgecolor="white",
                 linewidth=0.4,
-                s=48,
-                zorder=3,
+                s=48 if len(own) < 50 else 16,
+                zorder=3 + 1 / len(own),  # The rarest on top.
             )
     if len(noise):
         level = noise["importance"].max()

@@ -53,7 +53,7 @@ def _of_explanation(explanation: Any) -> pd.DataFrame:
     values, base = np.asarray(explanation.values), np.asarray(explanation.base_values)
     # Base values have the axes of the values but for the features', unless they are shared.
     is_of_rows = values.ndim in (2, 3) and base.shape in ((), values.shape[:1] + values.shape[2:])
-    if not (is_of_rows and len(values)):
+    if not (is_of_rows and np.ndim(explanation.data) in (0, 2) and len(values)):
         raise ValueError(
             "Expected SHAP values of shape (rows, features) or (rows, features, outputs), with "
             f"base values to match; got {values.shape} and {base.shape}."
@@ -99,9 +99,16 @@ def _cohorts(table: pd.DataFrame, max_features: int | None, ax: Axes | None) -> 
     peaks = table["importance"].groupby(level=1, sort=False).max()
     kinds = pd.Series("feature", peaks.sort_values(ascending=False, kind="stable").index)
     shown = style.shown_rows(kinds, max_features)
+    # The interval of a cohort of a few rows would squeeze all the others.
+    reach = (
+        1.05
+        * np.fmin(table["importance_high"].fillna(table["importance"]).max(), 1.5 * peaks.max())
+        or 1
+    )
     if len(cohorts) > len(style.SERIES):
         shown[len(style.SERIES) :] = False
         ax = _along_cohorts(style.axes_for(ax), table, kinds.index[shown], labels)
+        ax.set_ylim(0, reach)
         ax.set_ylabel(style.with_count(f"mean |SHAP|, with its {_INTERVAL}", kinds, shown))
         return ax
     names, legend = kinds.index[shown], {}
@@ -114,6 +121,7 @@ def _cohorts(table: pd.DataFrame, max_features: int | None, ax: Axes | None) -> 
         key = f"{label} (n = {table['n_rows'][places == i].max():,})"
         (legend[key],) = ax.plot(own["importance"], heights, marker, color=color, markersize=4.5)
     _finish(ax, style.with_count(f"mean |SHAP|, with its {_INTERVAL}", kinds, shown), legend, 2)
+    ax.set_xlim(right=reach)
     return ax
 
 
@@ -134,7 +142,6 @@ def _along_cohorts(ax: Axes, table: pd.DataFrame, names: pd.Index, labels: list[
     ax.set_xticks(ticks, texts, **literal(texts), **(slant if sum(map(len, texts)) > 40 else {}))
     (title,) = shorten([table.index.names[0] or "cohort"], 44)
     ax.set_xlabel(title, **literal([title]))
-    ax.set_ylim(bottom=0)
     style.add_legend(
         ax, legend, extra_lines=0.45 * max(map(len, texts)) * (sum(map(len, texts)) > 40)
     )

@@ -31,7 +31,7 @@ def check_noise(consensus: pd.DataFrame, n_seeds: int) -> Check:
     elif drowned:
         status = "warn" if set(drowned) & set(supported[:N_TOP]) else "pass"
         message += (
-            f" The model gives noise as much importance as {listing(drowned)}, for which there "
+            f" The model gives noise as much importance as {listing(drowned, 3)}, for which there "
             "is held-out evidence all the same."
         )
     else:

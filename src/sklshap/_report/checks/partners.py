@@ -48,7 +48,14 @@ def check_partners(bench: Bench, features: Sequence[str], leading: Sequence[str]
         message += f" The model could not be refitted without {names}, so that pair is open."
     if not isinstance(bench, Refitter) and table["association"].max() >= CLOSE:
         message += " The refits that could clear a pair were not run, since the model is frozen."
-    table = table.sort_values(["share credit", "association"], ascending=False, kind="stable")
+    # Shared pairs come by the feature's importance, each feature's closest first; the rest after.
+    turn = table.groupby(["feature", "share credit"], sort=False).cumcount()
+    table = table.iloc[
+        np.argsort(
+            np.where(table["share credit"], turn - len(table), 1 - table["association"]),
+            kind="stable",
+        )
+    ]
     question = "Can a correlated column stand in for a top feature?"
     return Check("Correlated partners", question, status, message, table, importances)
 
@@ -172,4 +179,6 @@ def _message(table: pd.DataFrame, metric: str) -> str:
             f" The {metric} is {first} with {feature} but not {partner}, {second} the other way "
             f"round, {both} with both and {neither} with neither."
         )
+        if row["neither"] >= row["both"]:
+            message += " So a refit does as well without the pair."
     return message
