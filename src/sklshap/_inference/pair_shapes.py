@@ -5,6 +5,8 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 from scipy.interpolate import BSpline
 from sklearn.tree import DecisionTreeRegressor
 
@@ -15,6 +17,7 @@ Members = Callable[[int], tuple[np.ndarray, np.ndarray]]
 """Gives a player's standardized columns ``(rows, members)``, and flags the categories."""
 
 _MAX_COMPONENTS, _MAX_MEMBERS = 3, 6
+_CELL_ROWS = 10
 
 
 class PairShapes:
@@ -26,6 +29,7 @@ class PairShapes:
     def __init__(self, seen: Observations, members: Members, size: float) -> None:
         self._seen, self._size = seen, size
         self._members = cache(members)
+        self.cells = cache(self._cells)
         self.line, self.lean, self.rich = map(cache, (self._line, self._lean, self._rich))
 
     def _line(self, player: int) -> np.ndarray:
@@ -62,16 +66,34 @@ class PairShapes:
             blocks += [self._steps([first, second], effect), *(one[:, None] * other)]
         return _standardized(np.vstack(blocks))
 
+    def _cells(self, player: int) -> np.ndarray:
+        cells, categorical = self._members(player)
+        if len(categorical) > 1:
+            return self.cells_of([player], self._seen.effect(player))
+        ranks = stats.rankdata(np.nan_to_num(cells[:, 0], nan=np.inf), "min")
+        return pd.factorize(ranks // _CELL_ROWS)[0]
+
+    def cells_of(self, players: list[int], effect: np.ndarray) -> np.ndarray:
+        """Number small sets of rows that are alike in the players, cut where the effect steps."""
+        return pd.factorize(self._grow(players, effect, None, _CELL_ROWS)[-1])[0]
+
     def _steps(self, players: list[int], effect: np.ndarray) -> np.ndarray:
-        """Keep the part of an effect that depends on these players alone."""
+        n_leaves = int(np.clip(len(effect) / 50, 4, 32)) * len(players)
+        return self._grow(players, effect, n_leaves, 3)
+
+    def _grow(
+        self, players: list[int], effect: np.ndarray, n_leaves: int | None, leaf_rows: int
+    ) -> np.ndarray:
+        """Keep the part of an effect that a tree on these players alone can express."""
         cells, categorical = map(np.hstack, zip(*map(self._members, players), strict=True))
         targets = _components(effect).T
         cells = np.nan_to_num(cells, nan=np.nanmin(cells, initial=0) - 1)
         for j in np.flatnonzero(categorical) if len(players) == 1 else ():
             codes = np.unique(cells[:, j], return_inverse=True)[1]
             cells[:, j] = (np.bincount(codes, targets[:, -1]) / np.bincount(codes))[codes]
-        n_leaves = int(np.clip(len(cells) / 50, 4, 32)) * len(categorical)
-        tree = DecisionTreeRegressor(max_leaf_nodes=n_leaves, min_samples_leaf=3, random_state=0)
+        tree = DecisionTreeRegressor(
+            max_leaf_nodes=n_leaves, min_samples_leaf=leaf_rows, random_state=0
+        )
         return tree.fit(cells, targets).predict(cells).reshape(len(cells), -1).T
 
 

@@ -43,7 +43,7 @@ def refit(seen: Observations, design: np.ndarray, start: np.ndarray) -> np.ndarr
 
 def _curvature(seen: Observations, eta: np.ndarray) -> np.ndarray:
     curvature = seen.loss.curvature(eta)
-    return np.maximum(curvature, 0.05 * curvature.mean(axis=0) + 1e-300)
+    return np.maximum(curvature, 0.01 * curvature.mean(axis=0) + 1e-300)
 
 
 class Span:
@@ -84,6 +84,7 @@ class WorkingModel:
 
     def __init__(self, seen: Observations, eta: np.ndarray, base: np.ndarray) -> None:
         self._roots = np.sqrt(_curvature(seen, eta))
+        self._scales = self._roots.T * np.sqrt(seen.weights)
         errors = seen.loss.residuals(eta) / self._roots
         self.test = ScoreTest(seen, errors)
         self.outcome = self.test.prepare(errors + self._roots * (eta - base)).T[:, None]
@@ -99,6 +100,14 @@ class WorkingModel:
     def prepare(self, functions: np.ndarray) -> np.ndarray:
         """Weigh ``(functions, rows, outputs)`` as the outcome is, and put the outputs first."""
         return np.ascontiguousarray(self.test.prepare(functions * self._roots).transpose(2, 0, 1))
+
+    def level(self, vectors: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        """Regress ``(outputs, 1, rows)`` on a flag for each cell, given the cell of each row."""
+        left = vectors.copy()
+        for vector, scales in zip(left[:, 0], self._scales, strict=True):
+            means = np.bincount(cells, scales * vector) / np.bincount(cells, scales**2)
+            vector -= scales * means[cells]
+        return left
 
     def add(self, functions: np.ndarray, owner: int = -1) -> None:
         new = self.prepare(functions)
@@ -118,9 +127,9 @@ class WorkingModel:
     def _room(self) -> np.ndarray:
         return 1 - self.span().leverages().clip(0, _MAX_LEVERAGE)[:, None]
 
-    def errors(self) -> np.ndarray:
-        """Return each row's error as if it had been left out of the fit.
+    def left_out(self, errors: np.ndarray) -> np.ndarray:
+        """Enlarge each row's error to what it would be if the row had been left out of the fit.
 
         The leverages are those of the first call, since a few more functions move them little.
         """
-        return self.span().residual(self.outcome) / self._room
+        return errors / self._room
