@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 from threadpoolctl import threadpool_limits
 
 from sklshap._models.training import Training
-from sklshap._report.checks.leakage import check_leakage
+from sklshap._report.checks.leakage import find_leaks
 
 
 def standard(y):
@@ -52,7 +52,7 @@ def generated(seed, n_rows, strength, classifies):
 def suspects(X, y, classifies, seed=0):
     """The report passes the columns in order of importance; here a planted one goes first."""
     columns = np.argsort(X.columns != "leak", kind="stable")
-    table = check_leakage(Training(X, y, None, None), columns, classifies, seed).table
+    table = find_leaks(Training(X, y, None, None), columns, classifies, seed)
     return table.loc[table["suspect"], "alone"].round(2).to_dict()
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +21,12 @@ from sklshap import ImportanceReport, NoiseProbedEstimator
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(-2, 2, size=(600, 3)), columns=list("abc"))
 y = (X["a"] - 2 * X["b"] + rng.normal(size=600)).rename("price")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
 
 
 class Known(RegressorMixin, BaseEstimator):
@@ -141,3 +148,21 @@ def test_settings_say_how_to_make_the_report_again():
         .all()
     )
     assert features["rank"].between(features["rank_low"], features["rank_high"]).all()
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+def test_only_the_real_interaction_is_shown(freeze):
+    target = y + 2 * X["a"] * X["c"]
+    model = LGBMRegressor(n_estimators=40, num_leaves=8, learning_rate=0.2, n_jobs=1, verbose=-1)
+    if freeze:
+        model = FrozenEstimator(model.fit(X[:300], target[:300]))
+    rows = slice(300 * freeze, None)
+    report = ImportanceReport(NoiseProbedEstimator(model, cv=2), X[rows], target[rows], n_seeds=2)
+    assert report.interactions[["first", "second"]].to_numpy().tolist() == [["a", "c"]]
+    assert any(
+        line.startswith("Act together: a \N{MULTIPLICATION SIGN} c.") for line in report.conclusions
+    )
+    assert len(report.plot("interactions").patches) == 3
+    assert (
+        freeze or "Of the 3 pairs among the 3 most important features, 1 helps" in report.to_html()
+    )

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from sklshap import ImportanceReport
 from sklshap._models.training import Training
-from sklshap._report.checks.leakage import check_leakage
+from sklshap._report.checks.leakage import find_leaks
 
 N_ROWS = 800
 
@@ -23,12 +23,8 @@ def weak_table(seed):
 
 
 def suspects(X, y, weights=None, groups=None):
-    check = check_leakage(
-        Training(X, y, weights, groups), np.arange(X.shape[1]), y.dtype == bool, 0
-    )
-    found = check.table.query("suspect").index.tolist()
-    assert check.status == ("warn" if found else "pass")
-    return found
+    table = find_leaks(Training(X, y, weights, groups), np.arange(X.shape[1]), y.dtype == bool, 0)
+    return table.query("suspect").index.tolist()
 
 
 @pytest.mark.parametrize(

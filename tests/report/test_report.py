@@ -86,7 +86,7 @@ def test_repeatable_for_any_n_jobs_and_changes_nothing(capsys):
 
 def test_takes_a_bare_model_and_shows_progress(capsys):
     report = ImportanceReport(Ridge(), X, y, n_seeds=2, verbose=True)
-    assert "7/7" in capsys.readouterr().err
+    assert "8/8" in capsys.readouterr().err
     assert len(report.estimator_.fold_importances_) == 5
 
 

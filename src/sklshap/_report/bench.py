@@ -25,6 +25,7 @@ class Bench:
         self, fitted: ProbedBase, data: Training, metric: Callable[..., float] | None
     ) -> None:
         self.fitted, self.data, self.seed = fitted, data, fitted.seed_
+        self.model = self._model()
         self.players, self.names = fitted.players_, fitted.players_.names
         self._rng = rng = np.random.default_rng(self.seed)
         # Not the user's sizes: a poor background is for its own check to find.
@@ -38,6 +39,9 @@ class Bench:
         self.scorer = own or skill_scorer(fitted.estimator_, data.y, metric)
         self.score = PooledScore(self.scorer, data, self.rows, rng)
 
+    def _model(self) -> Model:
+        return self.fitted.estimator_
+
     def _split(self) -> list[Split]:
         everything = np.arange(len(self.data.y))
         return [(everything, everything)]  # The constant is the best one for these rows.
@@ -45,7 +49,7 @@ class Bench:
     @cached_property
     def predictions(self) -> np.ndarray:
         """Those of the model that the report describes."""
-        return self.predict(self.fitted.estimator_)
+        return self.predict(self.model)
 
     def predict(self, model: Model) -> np.ndarray:
         """Return the predictions of a fitted model, as `score` takes them."""

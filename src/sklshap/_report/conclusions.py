@@ -64,7 +64,7 @@ def decide(
     return table.assign(group=groups.where(table["report"] == IN_GROUP))
 
 
-def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
+def opening(features: pd.DataFrame, checks: Mapping[str, Check], pairs: pd.DataFrame) -> list[str]:
     """Return the few sentences that a reader needs who reads nothing else."""
     cautions = {
         name: f"Take care ({check.title.lower()}): {check.message}"
@@ -75,9 +75,12 @@ def opening(features: pd.DataFrame, checks: Mapping[str, Check]) -> list[str]:
     if failed := [check.message for check in checks.values() if check.status == "fail"]:
         return ["No feature can be reported as important.", *failed, *leak]
     first, *others = _with_top(features, _reported(features))
-    sentences = [first, *leak, *others, *_left_out(features)]
+    sentences = [first, *leak, *others, *_together(pairs), *_left_out(features)]
     if skipped := [check.title.lower() for check in checks.values() if check.status == "not run"]:
-        cautions["skipped"] = f"Not run: the checks of {listing(skipped)}, which need refits."
+        cautions["skipped"] = (
+            f"Not run: the checks of {listing(skipped)}, which need refits. The model is judged as "
+            "it is, so the results hold only if it was not trained on these rows."
+        )
     return sentences + list(cautions.values())
 
 
@@ -109,6 +112,15 @@ def _reported(features: pd.DataFrame) -> list[str]:
             "as another."
         )
     return sentences or ["No feature is shown to help on held-out rows."]
+
+
+def _together(pairs: pd.DataFrame) -> list[str]:
+    names = [f"{a} \N{MULTIPLICATION SIGN} {b}" for a, b in pairs[["first", "second"]].to_numpy()]
+    if not names:
+        return []
+    return [
+        f"Act together: {listing(names, 4)}. In a pair, the effect of each depends on the other."
+    ]
 
 
 def _left_out(features: pd.DataFrame) -> list[str]:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
-from sklshap._models.responses import output_labels
+from sklshap._models.responses import class_order, output_labels
 from sklshap._report.bench import Bench
 from sklshap._report.lookups import quantile_bins
 from sklshap._report.wording import figure_text
@@ -39,21 +40,32 @@ def describe_effects(bench: Bench, features: Sequence[str]) -> dict[str, Effect]
     entries = np.random.default_rng(bench.seed).permutation(len(held_out.rows))[:MAX_ROWS]
     places = held_out.player_of(np.arange(len(members)))
     is_alone = (np.bincount(places)[places] == 1) & (bench.players.sizes == 1)
-    n_outputs = held_out.values.shape[2]
-    labels = output_labels(bench.fitted.estimator_, n_outputs)
-    outputs = [f"class {k}" for k in labels or ()] or [f"output {k}" for k in range(n_outputs)]
+    outputs = _output_names(bench, held_out.values.shape[2])
     effects = {}
     for name, k in zip(features, pd.Index(bench.names).get_indexer(features), strict=True):
         if not is_alone[k]:
             continue
         values, weights = held_out.values[entries, places[k]], held_out.weights[entries]
-        # Two classes mirror each other, and the units name the second.
-        is_single = n_outputs == 1 or len(labels or ()) == 2
-        chosen = -1 if is_single else (weights @ np.abs(values)).argmax()
+        sizes = weights @ np.abs(values)
+        # Two classes mirror each other, and then the second is meant.
+        chosen = np.flatnonzero(sizes >= 0.999 * sizes.max())[-1]
         column = get_column(bench.data.X, members[k][0]).iloc[held_out.rows[entries]]
-        output = "" if is_single else outputs[chosen]
-        effects[name] = _describe(column, values[:, chosen].astype(float), weights, output)
+        effects[name] = _describe(column, values[:, chosen].astype(float), weights, outputs[chosen])
     return effects
+
+
+def _output_names(bench: Bench, n_outputs: int) -> list[str]:
+    """Name each output, unless the report's units already do."""
+    model, y = bench.fitted.estimator_, bench.data.y.reshape(len(bench.data.y), -1)
+    labels = output_labels(model, n_outputs) or []
+    if n_outputs == 1 or len(labels) == 2:
+        return [""] * n_outputs
+    names = [f"class {label}" for label in labels] or [f"target {k}" for k in range(y.shape[1])]
+    if len(names) != n_outputs and is_classifier(model):
+        names = [
+            f"class {c} of target {k}" for k, own in enumerate(class_order(model, y)) for c in own
+        ]
+    return names if len(names) == n_outputs else [f"output {k}" for k in range(n_outputs)]
 
 
 def _describe(column: pd.Series, values: np.ndarray, weights: np.ndarray, output: str) -> Effect:

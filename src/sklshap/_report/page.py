@@ -80,6 +80,8 @@ def _cell(value: Any, column: str = "") -> str:
         return str(value)
     if column in ("importance moved", "distance", "alone", "where filled", "beside the first"):
         return f"{value:.1%}"
+    if column == "qvalue":
+        return f"{value:.2g}"
     if column in ("evidence", "rank_mean"):
         return f"{value:z.1f}"
     if column in ("importance", "largest gap"):  # In the model's units, which have any scale.

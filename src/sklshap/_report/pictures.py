@@ -29,6 +29,8 @@ def height(report: "ImportanceReport", name: str) -> float:
     """Return the inches that a picture needs."""
     if name in ("importances", "noise"):
         return style.height_for(style.shown_rows(report._consensus["kind"], MAX_FEATURES).sum())
+    if name == "interactions":
+        return style.height_for(len(report._interactions.pairs.head(MAX_PAIRS)))
     if name == "partners":
         return style.height_for(2 * len(report.checks[name].table.head(MAX_PAIRS))) - 0.4
     heights = {
@@ -46,6 +48,7 @@ def draw(
 ) -> Axes:
     """Draw the picture of that name."""
     names = ["importances", "evidence", *["effect"] * bool(report._effects)]
+    names += ["interactions"] * bool(len(report._interactions.pairs))
     names += [name for name, check in report.checks.items() if check.status != "not run"]
     if name not in names:
         raise ValueError(f"name must be one of {names}, got {name!r}.")
@@ -61,6 +64,8 @@ def draw(
         )
     elif name == "noise":
         plots.ranks(table, max_features=MAX_FEATURES, ax=ax)
+    elif name == "interactions":
+        plots.interactions(report._interactions.pairs, max_pairs=MAX_PAIRS, ax=ax)
     elif name == "effect":
         feature = next(iter(report._effects)) if feature is None else feature
         _effect(ax, feature, report._effects[feature])

@@ -17,13 +17,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._explain.checked import spaced_rows
+from sklshap._models.cloning import fold_model
 from sklshap._models.frozen import is_frozen
 from sklshap._models.responses import in_training_order, output_labels, raw_output, response
 from sklshap._models.training import Training
 from sklshap._models.wrappers import inner_model, is_model, unwrap
 from sklshap._report.wording import counted
 from sklshap._tables import take_rows
-from sklshap._types import Model, Params
+from sklshap._types import Model
 
 _PACKAGES = ("sklshap", "scikit-learn", "numpy", "pandas", "scipy")
 _SHORT = reprlib.Repr()
@@ -42,8 +43,9 @@ def already_fitted(estimator: Model) -> Model | None:
     return model
 
 
-def units_of(model: Model, data: Training, target: object) -> str:
+def units_of(fit: ProbedBase, data: Training, target: object) -> str:
     """Name the scale of the raw output, by setting it against the model's predictions."""
+    model = fit.estimator_
     X = in_training_order(model, take_rows(data.X, spaced_rows(data.X)))
     raw = raw_output(model, X)
 
@@ -54,6 +56,8 @@ def units_of(model: Model, data: Training, target: object) -> str:
         return found.shape == raw.shape and np.allclose(found, candidate, rtol=1e-4, atol=1e-6)
 
     name = "the target" if target in (None, "") else str(target)
+    if fit.loss_ in ("ranking", "cox"):  # Such a prediction is not on the target's scale.
+        return "log hazard ratio" if gives("predict", np.exp(raw.clip(max=80))) else "the raw score"
     if not is_classifier(model):
         with np.errstate(over="ignore"):
             scales = {
@@ -71,17 +75,19 @@ def units_of(model: Model, data: Training, target: object) -> str:
     return f"{scale} of {which}"
 
 
-def settings_of(fit: ProbedBase, n_seeds: int, data: Training, params: Params) -> pd.Series:
+def settings_of(fit: ProbedBase, n_seeds: int, data: Training, passed: list[str]) -> pd.Series:
     """List what it takes to make the same report again."""
-    steps, final = unwrap(fit.estimator_)
+    frozen = is_frozen(fit.estimator)
+    # The refits' settings: a search's best, and without the seeds that each fit draws.
+    steps, final = unwrap(fit.estimator_ if frozen else fold_model(fit.estimator, fit.estimator_))
     entries = {"model": _model_text(final)}
     if steps:
         entries["preprocessing"] = ", then ".join(map(_model_text, steps))
     entries["data"] = f"{counted(data.X.shape[0], 'row')}, {counted(data.X.shape[1], 'column')}"
-    if passed := [name for name, value in params.items() if value is not None]:
+    if passed:
         entries["data"] += f"; with {', '.join(passed)}"
     entries["refits"] = "none: the model is frozen"
-    if not is_frozen(fit.estimator):
+    if not frozen:
         splitter = f" of {_plain(fit.cv)}" if hasattr(fit.cv, "split") else ""
         entries["refits"] = (
             f"{counted(len(fit.fold_importances_), 'fold')}{splitter}, for each of {n_seeds} "

@@ -7,15 +7,14 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 from sklearn.utils import check_scalar
 from tqdm.auto import tqdm
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.reuse import as_probed
+from sklshap._inference.verdicts import USEFUL
 from sklshap._models.fit_params import row_offsets
 from sklshap._models.frozen import check_frozen, is_frozen
 from sklshap._models.training import Training, check_model, read_training
@@ -24,15 +23,16 @@ from sklshap._report import conclusions, provenance, seeds
 from sklshap._report.bench import Bench
 from sklshap._report.checks.additivity import check_additivity
 from sklshap._report.checks.background import check_background
-from sklshap._report.checks.leakage import check_leakage
+from sklshap._report.checks.leakage import check_leakage, suspect_features
 from sklshap._report.checks.noise import check_noise
 from sklshap._report.checks.partners import check_partners, credit_groups
 from sklshap._report.checks.performance import check_performance
 from sklshap._report.checks.result import Check
 from sklshap._report.checks.training_size import check_training_size
 from sklshap._report.effects import describe_effects
+from sklshap._report.interactions import find_interactions, not_tested
 from sklshap._report.variants import Refitter
-from sklshap._tables import Table, feature_names
+from sklshap._tables import Table
 from sklshap._types import Columns, Model, Params, Seed
 
 if TYPE_CHECKING:
@@ -86,6 +86,9 @@ class ImportanceReport:
         "no", and ``reason`` says why. ``importance`` and ``evidence`` are means over the seeds.
         ``importance_low``, ``importance_high``, ``rank_low`` and ``rank_high`` are 95% intervals.
         ``direction`` and ``effect`` say how a reported feature moves the output.
+    interactions : DataFrame
+        The pairs among the top ten features that help beyond their main effects, as in
+        `inspection.interaction_importance`.
     units : str
         The scale of the importances and the effects.
     settings : Series
@@ -130,37 +133,37 @@ class ImportanceReport:
         )
         self._is_frozen = is_frozen(self.estimator_.estimator)
         self.n_seeds = 1 if self._is_frozen else n_seeds
-        given = provenance.already_fitted(estimator)
+        given = None if self._is_frozen else provenance.already_fitted(estimator)
         params = {"sample_weight": sample_weight, "groups": groups, **(params or {})}
         data, params = read_training(self.estimator_.estimator, X, y, params)
         _check_data(data, params)
-        with tqdm(total=self.n_seeds + 5, desc="Seeds", disable=not verbose) as progress:
-            self._run(data, params, metric, given, progress)
-        self.units = provenance.units_of(self.estimator_.estimator_, data, getattr(y, "name", None))
-        self.settings = provenance.settings_of(self.estimator_, self.n_seeds, data, params)
+        passed = [name for name, value in params.items() if value is not None]
+
+        with tqdm(total=self.n_seeds + 6, desc="Seeds", disable=not verbose) as progress:
+            fits = []
+            for fit in seeds.fit_seeds(self.estimator_, data.X, data.y, params, self.n_seeds):
+                fits.append(fit)
+                progress.update()
+            arguments = self.estimator_, data, metric
+            bench = Bench(*arguments) if self._is_frozen else Refitter(*arguments, params)
+            self._run_checks(fits, bench, given, progress)
+            progress.set_description("Effects")
+            self._describe(bench, passed)
+            progress.update()
+
+        self.units = provenance.units_of(self.estimator_, data, getattr(y, "name", None))
+        self.settings = provenance.settings_of(self.estimator_, self.n_seeds, data, passed)
         self.conclusions = [] if given is None else [conclusions.OF_REFITS]
-        self.conclusions += conclusions.opening(self.features, self.checks)
+        self.conclusions += conclusions.opening(self.features, self.checks, self.interactions)
         if message := self.estimator_.dependence_["message"]:
             self.conclusions.append(f"Take care (dependent rows): {message}")
 
-    def _run(
-        self,
-        data: Training,
-        params: Params,
-        metric: Callable[..., float] | None,
-        given: Model | None,
-        progress: tqdm,
+    def _run_checks(
+        self, fits: list[ProbedBase], bench: Bench, given: Model | None, progress: tqdm
     ) -> None:
-        fits, first = [], self.estimator_
-        for fit in seeds.fit_seeds(first, data.X, data.y, params, self.n_seeds):
-            fits.append(fit)
-            progress.update()
         table = self._consensus = seeds.consensus(fits)
         leading = self._leading = seeds.leading_features(table)
-        supported = seeds.supported_features(table)
-        bench = (
-            Bench(first, data, metric) if self._is_frozen else Refitter(first, data, metric, params)
-        )
+        supported, names = seeds.supported_features(table), table.index[table["kind"] == "feature"]
         self.checks: dict[str, Check] = {}
 
         def run(name: str, check: Callable[..., Check], *arguments: Any) -> None:
@@ -169,36 +172,28 @@ class ImportanceReport:
             progress.update()
 
         run("performance", check_performance, bench, bool(supported), given)
-        run(
-            "leakage",
-            check_leakage,
-            data,
-            _used_columns(first),
-            is_classifier(first.estimator_),
-            bench.seed,
-        )
+        run("leakage", check_leakage, bench)
         run("partners", check_partners, bench, supported or leading, leading)
-        names = table.index[table["kind"] == "feature"]
         groups = credit_groups(self.checks["partners"], list(dict.fromkeys([*supported, *names])))
         run("training_size", check_training_size, bench, leading, groups[names])
         run("background", check_background, bench, leading)
         self.checks["noise"] = check_noise(table, self.n_seeds)
         self.checks["additivity"] = check_additivity(fits, leading)
+        leaks = suspect_features(self.checks["leakage"], bench)
+        self.features = conclusions.decide(table, self.checks, groups, leaks, self.n_seeds)
 
-        owners = (
-            pd.Series(bench.names).take(bench.players.of_column).set_axis(feature_names(data.X))
-        )
-        leaks = owners[self.checks["leakage"].table.query("suspect").index].tolist()
-        features = conclusions.decide(table, self.checks, groups, leaks, self.n_seeds)
-        reported = features.index[features["report"] != conclusions.NO].intersection(
-            supported, sort=False
-        )
+    def _describe(self, bench: Bench, passed: list[str]) -> None:
+        """Add how the reported features act, alone and in pairs."""
+        table = self.features
+        reported = table.index[(table["report"] != conclusions.NO) & table["verdict"].isin(USEFUL)]
         effects = describe_effects(bench, reported.tolist())
+        table["direction"] = pd.Series({name: each.direction for name, each in effects.items()})
+        table["effect"] = pd.Series({name: each.sentence for name, each in effects.items()})
         self._effects = {name: each for name, each in effects.items() if len(each.curve) > 1}
-        self.features = features.assign(
-            direction=names.map({name: each.direction for name, each in effects.items()}),
-            effect=names.map({name: each.sentence for name, each in effects.items()}),
-        )
+        self._interactions = not_tested("no feature can be reported")
+        if len(reported):
+            self._interactions = find_interactions(bench, table["importance"], passed)
+        self.interactions = self._interactions.passing
 
     def summary(self) -> pd.DataFrame:
         """Return each check's ``status`` and ``message``."""
@@ -214,7 +209,7 @@ class ImportanceReport:
         Parameters
         ----------
         name : str, default="importances"
-            "importances", "evidence", "effect", or the name of a check that was run.
+            "importances", "evidence", "effect", "interactions", or a check that was run.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default a new figure.
         feature : str, optional
@@ -265,12 +260,6 @@ class ImportanceReport:
             ["SHAP describes the model's predictions, not causes."],
         ]
         return "\n\n".join(map("\n".join, blocks))
-
-
-def _used_columns(fit: ProbedBase) -> np.ndarray:
-    """List the columns by importance. One that the model ignores cannot leak into it."""
-    order = np.argsort(-fit.feature_importances_, kind="stable")
-    return order[: max(1, np.count_nonzero(fit.feature_importances_))]
 
 
 def _prepare(estimator: Model, **settings: Any) -> ProbedBase:

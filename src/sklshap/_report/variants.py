@@ -61,7 +61,6 @@ class Refitter(Bench):
         params: Params,
     ) -> None:
         self.params, self.n_jobs = params, fitted.n_jobs
-        self.model = fold_model(seed_model(fitted.estimator, fitted.seed_), fitted.estimator_)
         super().__init__(fitted, data, metric)
         n_explained = np.clip(self.plan.explain_size // 5, 200, MAX_EXPLAINED)
         share = min(1, n_explained / len(self.rows))
@@ -70,6 +69,9 @@ class Refitter(Bench):
             for _, test in self.splits
         ]
         self._place = self._shuffle(self._rng)
+
+    def _model(self) -> Model:
+        return fold_model(seed_model(self.fitted.estimator, self.seed), self.fitted.estimator_)
 
     def _split(self) -> list[Split]:
         data, cv = self.data, self.fitted.cv

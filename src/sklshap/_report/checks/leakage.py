@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 from sklshap._models.training import Training, target_numbers
+from sklshap._report.bench import Bench
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.lookups import Lookup, target_views
 from sklshap._report.wording import listing
@@ -22,7 +24,22 @@ _CHANCE = 8
 QUESTION = "Does one column all but give the target away?"
 
 
-def check_leakage(data: Training, columns: np.ndarray, are_classes: bool, seed: int) -> Check:
+def check_leakage(bench: Bench) -> Check:
+    """Look among the columns that the model uses. One that it ignores cannot leak into it."""
+    importances = bench.fitted.feature_importances_
+    columns = np.argsort(-importances, kind="stable")[: max(1, np.count_nonzero(importances))]
+    table = find_leaks(bench.data, columns, is_classifier(bench.fitted.estimator_), bench.seed)
+    status: Status = "warn" if table["suspect"].any() else "pass"
+    return Check("Leakage", QUESTION, status, _message(table), table)
+
+
+def suspect_features(check: Check, bench: Bench) -> list[str]:
+    """List the features, or groups of columns, that hold a suspect column."""
+    columns = np.isin(feature_names(bench.data.X), check.table.index[check.table["suspect"]])
+    return [bench.names[k] for k in bench.players.of_column[columns]]
+
+
+def find_leaks(data: Training, columns: np.ndarray, are_classes: bool, seed: int) -> pd.DataFrame:
     """Predict the target from each of ``columns`` alone, the first of which matter most.
 
     A strong cause leaves the other causes their worth. A column that is made from the target
@@ -46,9 +63,7 @@ def check_leakage(data: Training, columns: np.ndarray, are_classes: bool, seed: 
         )
     }
     tables = [_screen(lookups, view, weights) for view in target_views(y[rows], are_classes)]
-    table = max(tables, key=lambda each: (each["suspect"].any(), each["alone"].iloc[0]))
-    status: Status = "warn" if table["suspect"].any() else "pass"
-    return Check("Leakage", QUESTION, status, _message(table), table)
+    return max(tables, key=lambda each: (each["suspect"].any(), each["alone"].iloc[0]))
 
 
 def _screen(lookups: dict[str, Lookup], target: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
