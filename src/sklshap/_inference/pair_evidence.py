@@ -19,9 +19,11 @@ from sklshap._inference.pair_shapes import Members, PairShapes
 from sklshap._inference.scores import cross_fit_inflation
 from sklshap._inference.working_model import Span, WorkingModel, refit
 
-_CHOSEN, _LEARNED = 2.5, 3.0
+_CHOSEN, _CLEAR = 2.5, 3.0
 _ROWS_PER_FUNCTION, _MAX_FUNCTIONS, _FEWEST_FUNCTIONS = 5, 700, 20
-_MAIN_SHARE, _MAX_ROUNDS, _MAX_MISFITS = 0.6, 3, 6
+_MAIN_SHARE, _MAX_ROUNDS = 0.6, 3
+_MAINS, _NOBODY = -1, -2
+"""Owners of functions, besides the pairs."""
 _SHARES = np.array([[0.5], [0.5]])
 """How the error rate is shared between the product of two lines and the pair's values."""
 
@@ -43,15 +45,8 @@ class _Null(NamedTuple):
 
     span: Span
     left: np.ndarray
-
-
-def _lack_of_fit(left: np.ndarray, levelled: np.ndarray, cells: np.ndarray) -> float:
-    """Return the normal score of the variance between cells against that within them."""
-    n_cells, within = cells.max() + 1, np.square(levelled).sum()
-    if not 1 < n_cells < len(cells) / 2 or not within:
-        return 0.0
-    ratio = (np.square(left).sum() / within - 1) * (len(cells) - n_cells) / n_cells
-    return float((np.cbrt(ratio) - 1) * np.sqrt(4.5 * n_cells * len(left)))
+    misfit: np.ndarray
+    """What levelling has taken from ``left``, beyond its share of any vector."""
 
 
 class _Search:
@@ -75,7 +70,7 @@ class _Search:
         self._additive = refit(seen, self._mains, seen.predict(0 * seen.offsets).eta)
         self._chosen: dict[int, np.ndarray] = {}
         self._cells: dict[int, np.ndarray] = {}
-        self._misfits: list[tuple[int, np.ndarray]] = []
+        self._link: np.ndarray | None = None
         self._refit()
 
     def _main_blocks(self) -> list[np.ndarray]:
@@ -93,6 +88,8 @@ class _Search:
         """Return each pair's z-score, given the other pairs that are chosen."""
         z = self._all_scores()
         for _ in range(_MAX_ROUNDS):
+            if self._find_link(z):
+                z = self._all_scores()
             before = set(self._chosen)
             self._add(z)
             if self._chosen.keys() == before:
@@ -109,17 +106,29 @@ class _Search:
         if self._chosen:
             eta = refit(seen, np.vstack([self._mains, *self._chosen.values()]), eta)
         self._model = WorkingModel(seen, eta, self._additive)
-        self._model.add(self._mains[:, :, None])
+        self._model.add(self._mains[:, :, None], _MAINS)
         for pair, block in self._chosen.items():
             self._model.add(block[:, :, None], pair)
-        if isinstance(seen.loss, CrossEntropy):
-            # A link with steeper tails than the logit's, such as the probit, would pass for
-            # interactions. Flatter ones are not allowed for: real pairs look just like them.
-            shares = (seen.targets - seen.loss.residuals(self._additive))[None]
-            left = self._model.span().residual(self._model.outcome)
-            if np.vdot(self._model.prepare(shares), left) < 0:
-                self._model.add(shares)
-        self._find_misfits()
+        if self._link is not None:
+            self._model.add(self._link, _MAINS)
+
+    def _find_link(self, z: np.ndarray) -> bool:
+        """Let the link bend if that explains more than any new pair would. Tell whether it did.
+
+        A link such as the probit, or noise in the labels, would pass for interactions. But a real
+        pair also looks like a bent link, so the two must compete.
+        """
+        seen = self._seen
+        if self._link is not None or not isinstance(seen.loss, CrossEntropy):
+            return False
+        link, null = (seen.targets - seen.loss.residuals(self._additive))[None], self._null()
+        direction = null.span.residual(self._model.prepare(link))
+        found = abs(self._z_scores(direction, null, null, True).item())
+        if found <= np.delete(z, list(self._chosen)).max(initial=_CLEAR):
+            return False
+        self._link = link
+        self._model.add(link, _MAINS)
+        return True
 
     def _add(self, z: np.ndarray) -> None:
         """Choose, strongest first, the pairs that still add to those before them."""
@@ -130,7 +139,6 @@ class _Search:
                 self._chosen[pair] = self._shapes.of_pair(players, effect, width < self._room)
                 self._model.add(self._chosen[pair][:, :, None], pair)
                 self._cells[pair] = self._shapes.cells_of(players.tolist(), effect)
-                self._find_misfits()
 
     def _prune(self) -> None:
         """Drop, weakest first, the stand-ins that entered before the pair that they stand for."""
@@ -138,7 +146,6 @@ class _Search:
             if z < _CHOSEN and self._score(pair) < _CHOSEN:
                 self._model.drop(pair)
                 del self._chosen[pair], self._cells[pair]
-                self._find_misfits()
 
     def _all_scores(self) -> np.ndarray:
         z, null = np.zeros(self._pairs.shape[1]), self._null()
@@ -153,49 +160,42 @@ class _Search:
         null = self._null(without=pair) if pair in self._chosen else whole
         return float(self._scores([pair], null, whole)[0])
 
-    def _null(self, without: int | None = None) -> _Null:
+    def _null(self, without: int = _NOBODY) -> _Null:
         span = self._model.span(without)
-        left = span.residual(self._model.outcome)
-        for owner, cells in 2 * self._misfits:
-            left = left if owner == without else self._model.level(left, cells)
-        return _Null(span, left)
-
-    def _find_misfits(self) -> None:
-        """List the players and chosen pairs whose effects are too fine for their functions."""
-        self._misfits = []
-        left = self._null().left
-        options = [(-1, self._shapes.cells(j)) for j in self._players] + list(self._cells.items())
-        for _ in range(_MAX_MISFITS):
-            z = [_lack_of_fit(left, self._model.level(left, cells), cells) for _, cells in options]
-            if max(z, default=0) < _LEARNED:
-                break
-            self._misfits.append(options.pop(int(np.argmax(z))))
-            left = self._model.level(left, self._misfits[-1][1])
+        options = [*map(self._shapes.cells, self._players)]
+        options += [cells for pair, cells in self._cells.items() if pair != without]
+        return _Null(span, *self._model.levelled(span.residual(self._model.outcome), options))
 
     def _scores(self, pairs: list[int], null: _Null, whole: _Null) -> np.ndarray:
         """Test what ``null`` leaves of the pairs' directions on what it leaves of the outcome."""
         stacked = np.concatenate(list(map(self._directions, pairs)), axis=1)
-        parts = null.span.residual(stacked), null.left, self._model.left_out(whole.left)
-        pure, left, errors = (part.transpose(1, 2, 0) for part in parts)
-        products, effects = pure[0::2], pure[1::2]
-
-        def z_scores(directions: np.ndarray, pooled: bool) -> np.ndarray:
-            scores, variances = self._model.test.moments(directions, left, errors, pooled)
-            if isinstance(self._seen.loss, CrossEntropy):
-                # Where the fit separates the classes, its errors vanish and prove nothing.
-                floor = self._seen.weighted_sum(directions**2)
-                variances = np.maximum(variances, floor.sum(1, keepdims=True) if pooled else floor)
-            return self._model.test.z_scores(scores, variances)
-
+        pure = null.span.residual(stacked)
+        products, effects = pure[:, 0::2], pure[:, 1::2]
         # A product counts only where the model has clearly learned it, and with the model's sign.
         terms = products * effects
-        learned, spreads = terms.sum(axis=1), np.linalg.norm(terms, axis=1)
-        signs = np.sign(learned) * (np.abs(learned) > _LEARNED * spreads)
-        z = signs * z_scores(products, False)
+        learned, spreads = terms.sum(axis=2).T, np.linalg.norm(terms, axis=2).T
+        signs = np.sign(learned) * (np.abs(learned) > _CLEAR * spreads)
+        z = signs * self._z_scores(products, null, whole, False)
         of_product = np.minimum(special.log_ndtr(-z.max(axis=1)) + np.log(2 * z.shape[1]), 0)
-        z = z_scores(effects, True)[:, 0]
+        z = self._z_scores(effects, null, whole, True)[:, 0]
         of_values = special.log_ndtr(-z / np.sqrt(cross_fit_inflation(self._seen)))
         return -special.ndtri_exp(best_of(np.array([of_product, of_values]), _SHARES))
+
+    def _z_scores(
+        self, directions: np.ndarray, null: _Null, whole: _Null, pooled: bool
+    ) -> np.ndarray:
+        parts = directions, null.left, null.misfit, self._model.left_out(whole.left)
+        directions, left, misfit, errors = (part.transpose(1, 2, 0) for part in parts)
+        scores, variances = self._model.test.moments(directions, left, errors, pooled)
+        floor, bias = self._seen.weighted_sum(directions**2), (directions * misfit).sum(axis=1)
+        if pooled:
+            floor, bias = floor.sum(axis=1, keepdims=True), bias.sum(axis=1, keepdims=True)
+        if isinstance(self._seen.loss, CrossEntropy):
+            # Where the fit separates the classes, its errors vanish and prove nothing.
+            variances = np.maximum(variances, floor)
+        # Levelling leaves some of a misfit, so half of what it took from a score is in doubt.
+        doubt = np.maximum(bias * np.sign(scores), 0) / 2
+        return self._model.test.z_scores(scores, variances + doubt**2)
 
     def _directions(self, pair: int) -> np.ndarray:
         """Return the product of the two lines and the pair's values, less both main effects.

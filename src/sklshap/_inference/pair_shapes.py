@@ -75,26 +75,26 @@ class PairShapes:
 
     def cells_of(self, players: list[int], effect: np.ndarray) -> np.ndarray:
         """Number small sets of rows that are alike in the players, cut where the effect steps."""
-        return pd.factorize(self._grow(players, effect, None, _CELL_ROWS)[-1])[0]
+        cells, targets = self._inputs(players, effect)
+        tree = DecisionTreeRegressor(min_samples_leaf=_CELL_ROWS, random_state=0)
+        return pd.factorize(tree.fit(cells, targets).apply(cells))[0]
 
     def _steps(self, players: list[int], effect: np.ndarray) -> np.ndarray:
+        """Keep the part of an effect that a small tree on these players alone can express."""
+        cells, targets = self._inputs(players, effect)
         n_leaves = int(np.clip(len(effect) / 50, 4, 32)) * len(players)
-        return self._grow(players, effect, n_leaves, 3)
+        tree = DecisionTreeRegressor(max_leaf_nodes=n_leaves, min_samples_leaf=3, random_state=0)
+        return tree.fit(cells, targets).predict(cells).reshape(len(cells), -1).T
 
-    def _grow(
-        self, players: list[int], effect: np.ndarray, n_leaves: int | None, leaf_rows: int
-    ) -> np.ndarray:
-        """Keep the part of an effect that a tree on these players alone can express."""
+    def _inputs(self, players: list[int], effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the players' columns, categories ordered by the effect, and its components."""
         cells, categorical = map(np.hstack, zip(*map(self._members, players), strict=True))
-        targets = _components(effect).T
+        targets = _components(effect)
         cells = np.nan_to_num(cells, nan=np.nanmin(cells, initial=0) - 1)
         for j in np.flatnonzero(categorical) if len(players) == 1 else ():
             codes = np.unique(cells[:, j], return_inverse=True)[1]
-            cells[:, j] = (np.bincount(codes, targets[:, -1]) / np.bincount(codes))[codes]
-        tree = DecisionTreeRegressor(
-            max_leaf_nodes=n_leaves, min_samples_leaf=leaf_rows, random_state=0
-        )
-        return tree.fit(cells, targets).predict(cells).reshape(len(cells), -1).T
+            cells[:, j] = (np.bincount(codes, targets[-1]) / np.bincount(codes))[codes]
+        return cells, targets.T
 
 
 def _components(effect: np.ndarray) -> np.ndarray:
