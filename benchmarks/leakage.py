@@ -4,6 +4,7 @@ python benchmarks/leakage.py [--runs 20] [--first-seed 0] [--tables tuning|held-
 """
 
 import argparse
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -68,12 +69,12 @@ def main(arguments):
     for n_rows in (300, 2000):
         for name, strength in (("R² 0.12", 0.37), ("R² 0.8", 2)):
             runs = []
-            for seed, classifies in np.ndindex(len(seeds), 2):
-                data = *generated(seeds[seed], n_rows, strength, classifies), classifies
+            for seed, classifies in product(seeds, (False, True)):
+                data = *generated(seed, n_rows, strength, classifies), classifies
                 clean = {
                     f"no leak, {'classes' if classifies else 'numbers'}": bool(suspects(*data))
                 }
-                runs.append(planted(*data, seeds[seed]) | clean)
+                runs.append(planted(*data, seed) | clean)
             counts[f"{n_rows} rows, {name}"] = pd.DataFrame(runs).sum()
     print(f"Runs of {len(seeds)} that fire\n{pd.DataFrame(counts).to_string()}\n")
 

@@ -55,6 +55,12 @@ def test_a_strong_cause_leaves_the_others_their_worth():
     assert suspects(X.assign(a=y + 1.2 * rng.normal(size=N_ROWS)), y) == ["a"]
 
 
+def test_a_flag_for_a_narrow_range_of_numbers_is_no_partial_copy():
+    X, y, rng = weak_table(0)
+    flag = rng.random(N_ROWS) < 0.06
+    assert suspects(X.assign(flag=flag), np.where(flag, -2.5 + 0.3 * y, y)) == []
+
+
 def test_identifiers_and_rows_without_weight_give_nothing_away():
     X, y, rng = weak_table(0)
     assert suspects(X.assign(key=rng.permutation(N_ROWS).astype(str)), y) == []

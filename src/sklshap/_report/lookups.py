@@ -28,6 +28,10 @@ def target_views(y: np.ndarray, are_classes: bool) -> list[np.ndarray]:
     return [view[:, None] for values in y.T for view in (values, stats.rankdata(values))]
 
 
+def squared_error(residuals: np.ndarray, weights: np.ndarray) -> float:
+    return float((weights @ np.square(residuals)).sum())
+
+
 class Lookup:
     """One column, cut into bins of several widths. A row's own unit is left out of its bin."""
 
@@ -56,7 +60,7 @@ class Lookup:
                 continue
             others = (by_bin @ terms)[bins] - (by_own @ terms)[own]
             found.append(target - others[:, 1:] / (others[:, :1] + 0.1))  # Empty bins predict 0.
-        return min(found, key=lambda left: (self._weights @ left**2).sum())
+        return min(found, key=lambda left: squared_error(left, self._weights))
 
 
 def _adder(codes: np.ndarray, weights: np.ndarray) -> sparse.csc_array:

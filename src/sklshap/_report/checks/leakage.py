@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 from sklshap._models.training import Training, target_numbers
 from sklshap._report.bench import Bench
 from sklshap._report.checks.result import Check, Status
-from sklshap._report.lookups import Lookup, target_views
+from sklshap._report.lookups import Lookup, squared_error, target_views
 from sklshap._report.wording import listing
 from sklshap._tables import categorical_mask, feature_names, numeric_view, take_columns, take_rows
 
@@ -68,49 +68,58 @@ def find_leaks(data: Training, columns: np.ndarray, are_classes: bool, seed: int
 
 def _screen(lookups: dict[str, Lookup], target: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
     """Return each column's share of the target's variation, the largest first."""
+    target = (target - np.average(target, axis=0, weights=weights)) * (target != target[0]).any()
+    total = squared_error(target, weights) or np.inf
 
-    def squares(left: np.ndarray) -> np.ndarray:
-        return weights * np.square(left).sum(axis=1)
+    def share(lookup: Lookup, part: np.ndarray) -> float:
+        gain = squared_error(part, weights) - squared_error(lookup.residuals(part), weights)
+        return max(gain / total, 0)
 
-    target = (target - np.average(target, axis=0, weights=weights)) * np.ptp(1.0 * target, 0).any()
-    spread = squares(target)
-    total = spread.sum() or np.inf
-    table = pd.DataFrame(np.nan, pd.Index(lookups, name="column"), ["alone", "where filled"])
-    for name, lookup in lookups.items():
-        table.loc[name, "alone"] = (spread - squares(lookup.residuals(target))).sum() / total
-        filled = lookup.is_filled
-        is_partial = MIN_FILLED_ROWS <= filled.sum() <= 0.9 * len(filled)
-        if is_partial and spread[filled].sum() >= MIN_FILLED_SHARE * total:
-            gains = spread - squares(lookup.residuals(target, FILLED_BINS))
-            table.loc[name, "where filled"] = max(gains[filled].sum() / spread[filled].sum(), 0)
-    table = table.sort_values("alone", ascending=False, kind="stable")
-
-    alone, best = table["alone"], table["alone"].iloc[0]
+    rows = {
+        name: (share(lookup, target), _where_filled(lookup, target, weights, total))
+        for name, lookup in lookups.items()
+    }
+    table = pd.DataFrame.from_dict(rows, "index", columns=["alone", "where filled"])
+    table = table.rename_axis("column").sort_values("alone", ascending=False, kind="stable")
     left = lookups[table.index[0]].residuals(target)
-    left = left - np.average(left, axis=0, weights=weights)
-    gains = [squares(left) - squares(lookups[name].residuals(left)) for name in table.index[1:]]
-    added = table["beside the first"] = np.r_[np.nan, [each.sum() / total for each in gains]].clip(
-        0
-    )
-    chance = _CHANCE * np.square(weights).sum() / len(weights) ** 2
+    left -= np.average(left, axis=0, weights=weights)
+    table["beside the first"] = [np.nan, *(share(lookups[name], left) for name in table.index[1:])]
+    return table.assign(suspect=_suspects(table, _CHANCE * (weights @ weights) / len(weights) ** 2))
+
+
+def _where_filled(lookup: Lookup, target: np.ndarray, weights: np.ndarray, total: float) -> float:
+    """Return the share that a column explains in the rows without its commonest value."""
+    filled = lookup.is_filled
+    own, shares = target[filled], weights[filled]
+    is_partial = MIN_FILLED_ROWS <= len(own) <= 0.9 * len(filled)
+    if not (is_partial and squared_error(own, shares) >= MIN_FILLED_SHARE * total):
+        return np.nan
+    # One class in all these rows gives it away, but numbers must be told apart among them.
+    if len(np.unique(target[:, 0])) > 2:
+        own = own - np.average(own, axis=0, weights=shares)
+    left = squared_error(lookup.residuals(target, FILLED_BINS)[filled], shares)
+    return 1 - left / spread if (spread := squared_error(own, shares)) > left else 0
+
+
+def _suspects(table: pd.DataFrame, chance: float) -> pd.Series:
+    alone, added, best = table["alone"], table["beside the first"], table["alone"].iloc[0]
     is_twin = alone >= TWIN * best
     predicts = ~is_twin & (alone > chance)
     keeps_worth = (added > 2 * chance * (1 - best)) & (added >= KEEPS_WORTH * alone)
     limit = SCREENING if best >= 2 * alone[predicts].max() else LONE
-    if (keeps_worth & (predicts | ~predicts.any())).any():
+    if (keeps_worth[predicts] if predicts.any() else keeps_worth).any():
         limit = CERTAIN
-    is_partial_leak = table["where filled"] >= WHERE_FILLED
-    return table.assign(suspect=(is_twin & (best >= limit)) | is_partial_leak)
+    return (is_twin & (best >= limit)) | (table["where filled"] >= WHERE_FILLED)
 
 
 def _message(table: pd.DataFrame) -> str:
     suspects = table[table["suspect"]]
     name, row = next((table if suspects.empty else suspects).iterrows())
     if suspects.empty:
-        found = f"The best single column, {name}, explains {row['alone']:.0%} of the target"
-        if row["alone"] >= SCREENING and (table["beside the first"] > 0).any():
-            found += ", and others keep their worth beside it"
-        return f"No column gives the target away. {found}."
+        return (
+            f"No column is found to give the target away. The best one, {name}, explains "
+            f"{row['alone']:.0%} of it alone."
+        )
     message = f"{name} alone explains {row['alone']:.0%} of the target"
     if row["where filled"] >= WHERE_FILLED > row["alone"]:
         message += f", and {row['where filled']:.0%} in the rows where it is filled in"
