@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from estimators.toy_data import LIGHT, kept, passed, select, table
+from imblearn.over_sampling import ADASYN, SMOTE
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import signal
 from sklearn.datasets import load_wine
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from sklshap import DependenceWarning
@@ -121,3 +123,29 @@ def test_infinities_in_a_drifting_column():
     with pytest.warns(DependenceWarning):
         selector = select(LGBMRegressor(**LIGHT), X, X["x"] + rng.normal(size=600))
     assert list(selector.get_feature_names_out()) == ["x"]
+
+
+@pytest.mark.parametrize("oversampler", [SMOTE, ADASYN])
+def test_interpolated_rows_fool_no_verdict(oversampler):
+    X, rng = table(1000, 20)
+    X, y = oversampler(random_state=0).fit_resample(X, X.c0 + X.c1 + rng.normal(size=1000) > 2.3)
+    rows = rng.permutation(len(y))
+    with pytest.warns(DependenceWarning, match="SMOTE"):
+        fit = select(LGBMClassifier(**LIGHT), X.iloc[rows], y.iloc[rows])
+    assert passed(fit)[:2].all() and fit.get_support()[2:].sum() <= 1
+    assert (rows[fit.held_out_.rows] < 1000).mean() > 0.99
+
+
+@pytest.mark.parametrize("blur", [0, 0.3])
+def test_rows_in_the_order_of_the_target_beside_drifting_nulls(blur):
+    kept_columns = []
+    for seed in range(10):
+        X, rng = table(800, 10, seed)
+        y = X.c0 + 0.5 * X.c1 + rng.normal(size=800)
+        order = np.argsort(y + blur * rng.normal(size=800))
+        X, y = X.iloc[order].copy(), y.iloc[order]
+        X.iloc[:, 6:] = drift(rng, (800, 4), 0.95)
+        with pytest.warns(DependenceWarning):
+            kept_columns.append(select(Ridge(), X, y, seed).get_support())
+    shares = np.mean(kept_columns, axis=0)
+    assert shares[:2].mean() >= 0.9 and shares[2:].mean() <= 0.05

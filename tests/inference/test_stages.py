@@ -105,7 +105,7 @@ def test_a_sum_of_many_columns_is_their_echo(observe):
 def test_the_guard_adds_what_the_predictions_lack_and_no_more(observe):
     X = normal(2000, 5)
     seen = observe(X, X * [1, 0.3, 0.3, 0.01, 0.01], X @ [1, 0.3, 0.3, 0, 0] + normal(2000, seed=1))
-    kept = complete_with_effects(seen, np.arange(5) == 0, -np.arange(5.0))
+    kept = complete_with_effects(seen, np.arange(5) == 0)
     assert kept.tolist() == [True, True, True, False, False]
 
 
@@ -123,7 +123,7 @@ def test_a_correlate_stays_until_the_rows_show_it_needless(n_rows, stays, observ
     X = normal(n_rows, 3)
     X[:, 1] += X[:, 0]
     seen = observe(X, X * [0.8, 0.2, 0.2], X[:, 0] + normal(n_rows, seed=1))
-    kept = complete_with_effects(seen, np.arange(3) == 0, np.array([9, 0, 1.0]))
+    kept = complete_with_effects(seen, np.arange(3) == 0)
     assert kept.tolist() == [True, stays, False]
 
 

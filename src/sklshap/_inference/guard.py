@@ -15,6 +15,7 @@ from sklshap._inference.redundancy import MAX_ROWS
 from sklshap._inference.scores import ScoreTest
 from sklshap._inference.shapes import lines
 from sklshap._inference.shortfall import Shortfall, Standard
+from sklshap._inference.spectra import target_ignores_steps
 
 _TOLERANCE, _SHORT_LIST_TOLERANCE = 0.005, 0.04
 """The share of the model's gain over a constant that a selection may give up."""
@@ -24,26 +25,36 @@ _FALSE_CORRELATES = 0.01
 """The share of fits in which an independent column is taken for a correlate."""
 
 
-def complete_with_effects(seen: Observations, kept: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Add columns, the best supported first, until their effects predict as well as all do."""
-
-    def grow(kept: np.ndarray, pool: np.ndarray, lacks: Callable[[Shortfall], bool]) -> np.ndarray:
-        rest, kept = np.flatnonzero(pool & ~kept), kept.copy()
-        rest = rest[np.argsort(-z[rest], kind="stable")]
-        standard = Standard(seen, seen.predict(seen.total_effect(pool | kept)).eta)
-        while len(rest) and lacks(standard.shortfall(seen.total_effect(kept))):
-            step = 1 + kept.sum() // 10  # So that a wide table takes few steps.
-            kept[rest[:step]], rest = True, rest[step:]
-        return kept
-
+def complete_with_effects(seen: Observations, kept: np.ndarray) -> np.ndarray:
+    """Add columns until their effects predict as well as all do."""
     if (correlates := _correlates(seen, kept)).any():
-        kept = grow(kept, correlates, lambda found: found.most_signal > _TOLERANCE)
-    if not (seen.used & ~kept).any():
+        kept = _grow(seen, kept, correlates, lambda found: found.most_signal > _TOLERANCE)
+    # If the target is smooth where the prediction is not, any drift would seem to be what is lacking.
+    if not (seen.used & ~kept).any() or target_ignores_steps(seen):
         return kept
     found = Standard(seen, seen.whole.eta).shortfall(seen.total_effect(kept))
     if not _is_worse(found, _START if kept.any() else _START_FROM_NOTHING):
         return kept
-    return grow(kept, seen.used, _is_worse)
+    return _grow(seen, kept, seen.used, _is_worse)
+
+
+def _grow(
+    seen: Observations, kept: np.ndarray, pool: np.ndarray, lacks: Callable[[Shortfall], bool]
+) -> np.ndarray:
+    """Add columns of ``pool``, first those whose effects best match what is left of the target."""
+    standard, kept = Standard(seen, seen.predict(seen.total_effect(pool | kept)).eta), kept.copy()
+    while (rest := np.flatnonzero(pool & ~kept)).size:
+        if not lacks(found := standard.shortfall(seen.total_effect(kept))):
+            break
+        test = ScoreTest(seen, found.residuals, may_reverse=False)
+        left = test.residuals(found.residuals)[None]
+        z = [
+            test.z_scores(*test.moments(test.prepare(seen.effects(columns)), left, left, True))
+            for columns in seen.batches(rest)
+        ]
+        step = 1 + kept.sum() // 10  # So that a wide table takes few steps.
+        kept[rest[np.argsort(-np.concatenate(z)[:, 0], kind="stable")[:step]]] = True
+    return kept
 
 
 def _is_worse(found: Shortfall, bar: float = _STOP) -> bool:

@@ -78,7 +78,7 @@ class _Regression:
         curvature, errors = seen.loss.curvature(fit.eta), seen.loss.residuals(fit.eta)
         by_output = curvature.mean(axis=0) + 1e-300
         by_row = np.sqrt((curvature / by_output).mean(axis=1).clip(0.05))[:, None]
-        test = ScoreTest(seen, errors)
+        test = ScoreTest(seen, errors, may_reverse=False)
         errors = test.residuals(errors / by_row)
         # The columns' effects go back into the residual, to be explained afresh.
         returned = fit.gain * by_output * seen.total_effect(columns)

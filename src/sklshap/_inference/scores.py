@@ -4,21 +4,21 @@ Arrays have the shape ``(tests, rows, outputs)``, or broadcast to it.
 """
 
 import numpy as np
-from scipy import fft, ndimage, optimize, sparse
+from scipy import sparse
 
 from sklshap._inference.observations import Observations
 from sklshap._inference.shapes import winsorize
-
-_PEAK_WIDTH = 25
+from sklshap._inference.spectra import Spectra, order_follows_target
 
 
 class ScoreTest:
     """Standardizes sums of ``direction * residual``, whatever the weights and the dependence.
 
-    On ordered rows, both are first passed through the filter that makes ``errors`` white.
+    On ordered rows, both are first passed through the filter that makes ``errors`` white. If the
+    order follows the target and ``may_reverse``, it is the one that makes the direction white.
     """
 
-    def __init__(self, seen: Observations, errors: np.ndarray) -> None:
+    def __init__(self, seen: Observations, errors: np.ndarray, may_reverse: bool = True) -> None:
         self._seen, self._roots = seen, np.sqrt(seen.weights)[:, None]
         self._sums = self._gains = None
         if seen.clusters is not None:
@@ -27,25 +27,19 @@ class ScoreTest:
         masses = self.cluster_sums(seen.weights[None, :, None])
         self.n_units = masses.sum() ** 2 / np.square(masses).sum()
         """Kish's effective number of independent observations."""
+        self._is_reversed = False
         if seen.ordered and len(errors) > 2:
-            self._order = seen.held_out.rows.argsort(kind="stable")
-            terms = fft.dct(self.residuals(errors)[self._order], axis=0, norm="ortho")[1:]
-            power = (terms**2 / (np.square(terms).mean(axis=0) + 1e-300)).mean(axis=1)
-            # The spectrum is taken to fall with the frequency, which needs no bandwidth.
-            spectrum = optimize.isotonic_regression(power, increasing=False).x
-            # A season that the model misses leaves a peak.
-            spectrum = np.maximum(spectrum, ndimage.uniform_filter1d(power, _PEAK_WIDTH))
-            floor = max(np.median(spectrum), 1e-12)
-            self._gains = np.r_[0, np.maximum(spectrum, floor) ** -0.5][:, None]
+            self._spectra = Spectra(seen.held_out.rows)
+            if order_follows_target(seen):
+                self._is_reversed = may_reverse
+            else:
+                self._gains = self._spectra.whitening(self.residuals(errors))
 
     def prepare(self, values: np.ndarray) -> np.ndarray:
         """Center, weight and filter a direction."""
         values = self._seen.centered(values)
         values *= self._roots
-        if self._gains is not None:
-            terms = fft.dct(values[..., self._order, :], axis=-2, norm="ortho")
-            values[..., self._order, :] = fft.idct(terms * self._gains, axis=-2, norm="ortho")
-        return values
+        return values if self._gains is None else self._spectra.filtered(values, self._gains)
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """Prepare residuals, with their outliers pulled in."""
@@ -65,6 +59,11 @@ class ScoreTest:
         ``errors`` is what remains of the residuals once the effect under test is predicted too.
         Without it, a rare column's own effect would count as noise.
         """
+        if self._is_reversed:
+            gains = self._spectra.whitening_given(directions, residuals)
+            directions, residuals, errors = (
+                self._spectra.filtered(values, gains) for values in (directions, residuals, errors)
+            )
         scores, terms = (directions * residuals).sum(axis=1), directions * errors
         # The robust variance collapses when a rare value never meets a rare class. The variance
         # under independence does not, so it serves as a floor.

@@ -14,6 +14,7 @@ _BOUND = 2.0
 class Shortfall(NamedTuple):
     """Sizes are shares of the standard's gain over a constant."""
 
+    residuals: np.ndarray
     extra_loss: float
     z: float
     """The evidence that what is lacking predicts the target."""
@@ -37,7 +38,7 @@ class Standard:
     def shortfall(self, signal: np.ndarray) -> Shortfall:
         """Compare the predictions of a sum of effects with the standard."""
         seen, eta = self._seen, self._seen.predict(signal).eta
-        test = ScoreTest(seen, residuals := seen.loss.residuals(eta))
+        test = ScoreTest(seen, residuals := seen.loss.residuals(eta), may_reverse=False)
         lacking = self._eta - eta
         direction, left, errors = test.prepare(np.array([lacking, residuals, self._errors]))[
             :, None
@@ -48,4 +49,4 @@ class Standard:
         sums = test.cluster_sums((seen.centered(falls) * seen.weights[:, None])[None])
         most = seen.weighted_sum(falls).item() + _BOUND * np.linalg.norm(sums)
         extra = seen.loss.mean(eta) - self._loss
-        return Shortfall(extra / self._gain, z.item(), most / self._gain)
+        return Shortfall(residuals, extra / self._gain, z.item(), most / self._gain)

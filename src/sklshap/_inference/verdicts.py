@@ -41,7 +41,7 @@ def judge(seen: Observations, evidence: Evidence, fdr: float, min_increase: floa
     if seen.loss_name == "unknown":  # Nothing that the model uses can be shown to be needless.
         guarded = minimal = useful | seen.used
     else:
-        guarded = complete_with_effects(seen, useful, evidence.z)
+        guarded = complete_with_effects(seen, useful)
         minimal = complete_with_columns(seen, useful & ~is_echo, guarded)
         untested = seen.used & np.isin(np.arange(seen.n_columns), seen.players[list(seen.untested)])
         guarded, minimal = guarded | untested, minimal | untested
