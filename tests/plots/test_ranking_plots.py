@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 
 from sklshap import NoiseProbedEstimator, ShapImportanceTransformer, plots, seed_stability
 from sklshap._drawing.text import shorten
-from sklshap.inspection import ImportanceComparison, compare_importances
+from sklshap.inspection import ImportanceComparison, compare_importances, permutation_importance
 
 # Invalid as matplotlib's math, and hidden by its legends.
 NAMES = ["<script>", "$a_b_c$", "_private", "plain"]
@@ -68,6 +68,15 @@ def test_bars_show_importance_interval_verdict_and_noise_level(fitted):
     features = table.query("kind == 'feature'")
     np.testing.assert_allclose(ends, features[["importance_low", "importance_high"]])
     assert ax.lines[-1].get_xdata()[0] == fitted.probe_importances_.filter(like="noise").max()
+
+
+def test_permutation_importance_is_drawn_with_its_intervals(data):
+    result = permutation_importance(Ridge(), *data, random_state=0)
+    ax, table = plots.importances(result), result.summary()
+    assert row_names(ax) == table.index.tolist() and "mean squared error" in ax.get_xlabel()
+    ends = [segment[:, 0] for segment in ax.collections[0].get_segments()]
+    np.testing.assert_allclose(ends, table[["difference_low", "difference_high"]])
+    assert ax.get_xlim()[0] < table["difference_low"].min() < 0
 
 
 def legend(ax):

@@ -108,7 +108,7 @@ def test_a_twin():
     assert pair["feature alone"] > pair["partner alone"] > 0.85 > 0.35 > pair["neither"]
     assert check.importances["without a"].idxmax() == "g"
     assert report.conclusions[0].startswith("Most important to the model: a, as one of a group.")
-    assert "only as a group: a + g." in report.conclusions[2]
+    assert "only as a group: a + g." in report.conclusions[1]
 
 
 def test_categories_that_agree_on_just_what_matters():

@@ -67,7 +67,7 @@ def test_shapes(formula, direction, words):
 def test_the_curve_is_the_models_own():
     report = report_on(lambda X: 2 * X["a"] + X["b"])
     cells, effects = report.plot("effect", feature="a").lines[0].get_data()
-    np.testing.assert_allclose(effects, 2 * (cells - X["a"].mean()), atol=0.15)
+    np.testing.assert_allclose(effects, 2 * (cells - report.estimator_.background_["a"].mean()))
     assert pd.isna(report.features.loc["c", "effect"])
     with pytest.raises(ValueError, match=r"one of \['a', 'b'\]"):
         report.plot("effect", feature="c")
@@ -164,5 +164,6 @@ def test_only_the_real_interaction_is_shown(freeze):
     )
     assert len(report.plot("interactions").patches) == 3
     assert (
-        freeze or "Of the 3 pairs among the 3 most important features, 1 helps" in report.to_html()
+        freeze
+        or "Of the 3 pairs among the 3 most important features, 1 is shown" in report.to_html()
     )

@@ -68,9 +68,8 @@ def page(browser, path):
 def test_page_is_one_file_that_runs_nothing(page, path):
     assert [event for event in page.events if not str(event).startswith("data:")] == [path.as_uri()]
     assert page.locator("script, link, b").count() == 0
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * (
-        8 + 5
-    )
+    is_drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
+    assert is_drawn == [True] * 12  # Two of the features, four effects and six checks.
 
 
 def test_page_says_what_the_report_says(page, report):

@@ -37,6 +37,8 @@ def decide(
         if row["verdict"] == NO_EVIDENCE and (failed or name not in partners):
             if row["seeds_with_evidence"]:
                 return NO, f"Helps on held-out rows in only {seeds}."
+            if not row["importance"]:
+                return NO, "The model does not use it on these rows."
             return NO, "No sign that it helps on held-out rows."
         if failed:
             return NO, f"The {failed[0]} check failed."
@@ -89,7 +91,8 @@ def _with_top(features: pd.DataFrame, sentences: list[str]) -> list[str]:
     name, top = next(features.iterrows())
     if top["report"] != YES:
         standing = "as one of a group" if top["report"] == IN_GROUP else "but not shown to matter"
-        sentences = [f"Most important to the model: {name}, {standing}.", *sentences]
+        order = -1 if top["report"] == IN_GROUP else 1  # Its group comes next.
+        sentences = [f"Most important to the model: {name}, {standing}.", *sentences[::order]]
     if top["rank_high"] > 1:
         ranks = span_text(top["rank_low"], top["rank_high"])
         sentences[0] += f" The order is not settled: on a fresh sample, {name} could rank {ranks}."

@@ -101,20 +101,24 @@ def _curve(
     n_bins = int(np.clip(len(cells) // ROWS_PER_BIN, 4, MAX_BINS))
     bins = np.nan_to_num(cells, nan=-1) if has_labels else quantile_bins(cells, n_bins)
     order = np.argsort(cells, kind="stable")
-    terms = {"row": np.arange(len(cells)), "value": values[order], "weight": weights[order]}
-    by_bin = pd.DataFrame(terms | {"sum": (weights * values)[order]}).groupby(
-        bins[order], sort=False
-    )
+    terms = {"value": values, "weight": weights}
+    terms |= {"sum": weights * values, "cell": cells, "moment": weights * cells}
+    by_bin = pd.DataFrame(terms).iloc[order].groupby(bins[order], sort=False)
+    totals, ends = by_bin[["sum", "moment", "weight"]].sum(), by_bin["cell"].agg(["min", "max"])
     curve = pd.DataFrame(
         {
-            "effect": by_bin["sum"].sum() / by_bin["weight"].sum(),
+            "effect": totals["sum"] / totals["weight"],
             "low": by_bin["value"].quantile(0.1),
             "high": by_bin["value"].quantile(0.9),
             "rows": by_bin.size(),
         }
     )
-    middles = column.iloc[order[by_bin["row"].median().astype(int)]].astype(object)
-    curve.index = pd.Index(middles.where(curve.index >= 0, MISSING), dtype=object, name="value")
+    middles = order[(curve["rows"].cumsum() - 1 - curve["rows"] // 2).to_numpy()]
+    places = column.iloc[middles].astype(object).set_axis(curve.index)
+    if column.dtype.kind in "iuf":  # At its mean cell, a bin of a linear effect is on the line.
+        means = totals["moment"] / totals["weight"]
+        places = places.mask((ends["min"] < ends["max"]) & np.isfinite(means), means)
+    curve.index = pd.Index(places.where(curve.index >= 0, MISSING), dtype=object, name="value")
     return curve[curve["rows"] >= max(MIN_ROWS, has_labels * len(cells) // 200)]
 
 

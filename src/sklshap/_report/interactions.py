@@ -56,7 +56,7 @@ def find_interactions(bench: Bench, importances: pd.Series, passed: list[str]) -
     n_passing = (pairs["verdict"] == INFORMATIVE).sum()
     return Interactions(
         f"Of the {counted(len(pairs), 'pair')} among the {len(names)} most important features, "
-        f"{n_passing or 'none'} {'help' if n_passing > 1 else 'helps'} on held-out rows beyond "
-        f"the main effects, at a false discovery rate of {result.fdr:g}.",
+        f"{n_passing or 'none'} {'are' if n_passing > 1 else 'is'} shown to help on held-out rows "
+        f"beyond the main effects, at a false discovery rate of {result.fdr:g}.",
         pairs,
     )

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 WIDTH = 4.9
 """Inches. Narrow enough for a phone to show the picture at three quarters of its size."""
-OPEN_ROWS, MAX_TABLE_ROWS = 20, 500
+OPEN_ROWS, MAX_TABLE_ROWS, MAX_EFFECTS = 20, 500, 6
 _SVG_STYLE = {
     # Text stays text, so the reader's browser finds a font for any script.
     "svg.fonttype": "none",
@@ -51,8 +51,15 @@ def render(report: "ImportanceReport", title: str, template: str) -> str:
         # Every feature that the opening names as reportable is in sight, wherever it ranks.
         is_shown=(np.arange(len(is_yes)) < OPEN_ROWS)
         | (is_yes & (is_yes.cumsum() <= MAX_LISTED + 1)),
+        pictured=_pictured(report),
         max_rows=MAX_TABLE_ROWS,
     )
+
+
+def _pictured(report: "ImportanceReport") -> list[str]:
+    """List the features whose effects are drawn: of a group, only the first."""
+    groups = report.features["group"][list(report._effects)]
+    return groups.index[groups.isna() | ~groups.duplicated()][:MAX_EFFECTS].tolist()
 
 
 def _picture(report: "ImportanceReport", name: str, feature: str | None = None) -> str:

@@ -123,7 +123,7 @@ def _name_points(ax: Axes, points: pd.DataFrame, named: np.ndarray) -> None:
             with_line, box = text.get_window_extent(), Text.get_window_extent(text)
             is_free = not box.count_overlaps(markers) and not with_line.count_overlaps(taken)
             if is_free and ax.bbox.count_contains(box.corners()) == 4:
-                taken.append(box)
+                taken.append(box.padded(2 * radius, 0))
                 break
         else:
             text.remove()

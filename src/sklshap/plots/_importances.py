@@ -22,10 +22,11 @@ def importances(fitted: Any, *, max_features: int | None = 20, ax: Axes | None =
 
     Parameters
     ----------
-    fitted : estimator, DataFrame or shap.Explanation
+    fitted : estimator, DataFrame, shap.Explanation or ErrorIncrease
         A fitted `NoiseProbedEstimator` or `ShapImportanceTransformer`, or its ``summary()``; the
-        result of `Explainer.importances`; or SHAP values of several rows. For the last two, the
-        intervals take the rows to be independent and the model to be fixed.
+        result of `sklshap.inspection.permutation_importance` or of an ablation; that of
+        `Explainer.importances`; or SHAP values of several rows. For the last two, the intervals
+        take the rows to be independent, and the model and the background to be fixed.
     max_features : int or None, default=20
         How many of the most important features to draw; None for all. Probes are always drawn.
     ax : matplotlib.axes.Axes, optional
@@ -36,6 +37,12 @@ def importances(fitted: Any, *, max_features: int | None = 20, ax: Axes | None =
     matplotlib.axes.Axes
         The axes.
     """
+    if hasattr(fitted, "difference"):
+        table = fitted.summary().rename(
+            columns=lambda name: name.replace("difference", "importance")
+        )
+        label = f"{fitted.method} importance: rise in {fitted.metric}"
+        return _bars(table.assign(kind="feature", look="feature"), label, max_features, ax)
     if hasattr(fitted, "base_values"):
         fitted = _of_explanation(fitted)
     if not {"standard_error", "n_rows"} <= set(getattr(fitted, "columns", ())):
@@ -149,7 +156,10 @@ def _along_cohorts(ax: Axes, table: pd.DataFrame, names: pd.Index, labels: list[
 
 
 def _finish(ax: Axes, label: str, legend: dict[str, Any], n_columns: int = 3) -> None:
-    ax.set_xlim(left=0)
+    if ax.dataLim.x0 < 0:  # An error can fall.
+        ax.axvline(0, color=style.INK, lw=0.8)
+    else:
+        ax.set_xlim(left=0)
     ax.locator_params(axis="x", nbins=5)
     ax.set_xlabel(label)
     if legend:

@@ -64,7 +64,9 @@ def check_performance(bench: Bench, has_evidence: bool, given: Model | None) -> 
                 "model, wrap it in FrozenEstimator."
             )
         else:
-            message += ", perhaps from training on these rows." if -lead > 2 * error else "."
+            message += (
+                ", perhaps from training on these rows or on more." if -lead > 2 * error else "."
+            )
     elif given is not None:
         status = "fail" if status == "fail" else "warn"
         message += f" The model as passed cannot be scored on these rows: {refusal}"
