@@ -29,7 +29,7 @@ def complete_with_effects(seen: Observations, kept: np.ndarray) -> np.ndarray:
     """Add columns until their effects predict as well as all do."""
     if (correlates := _correlates(seen, kept)).any():
         kept = _grow(seen, kept, correlates, lambda found: found.most_signal > _TOLERANCE)
-    # If the target is smooth where the prediction is not, any drift would seem to be what is lacking.
+    # Where the target is smooth and the prediction is not, any drift would seem to be lacking.
     if not (seen.used & ~kept).any() or target_ignores_steps(seen):
         return kept
     found = Standard(seen, seen.whole.eta).shortfall(seen.total_effect(kept))
