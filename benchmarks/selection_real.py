@@ -67,10 +67,12 @@ def accuracy(name, cv=None):
     for train, test in cv.split(X) if cv else outer_splits(name, model, X, y):
         selector, found = select(name, model, X.iloc[train], y[train]), {}
         masks = {rule: selector.set_params(rule=rule).get_support() for rule in RULES}
+        scores = {}
         for rule, mask in {"all": np.ones(X.shape[1], dtype=bool), **masks}.items():
-            fitted = clone(model).fit(X.iloc[train, mask], y[train])
-            found[rule] = scorer(model, y)(fitted, X.iloc[test, mask], y[test])
-            found[f"n {rule}"] = mask.sum()
+            if (key := mask.tobytes()) not in scores:
+                fitted = clone(model).fit(X.iloc[train, mask], y[train])
+                scores[key] = scorer(model, y)(fitted, X.iloc[test, mask], y[test])
+            found[rule], found[f"n {rule}"] = scores[key], mask.sum()
         folds.append(found)
     folds = pd.DataFrame(folds)
     allowed = max(0.01 if is_classifier(model) else 0.02, folds["all"].sem())
