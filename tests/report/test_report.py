@@ -51,6 +51,8 @@ def test_text_has_the_conclusions_and_every_check(report):
     text = " ".join(str(report).split())
     assert text.startswith(report.conclusions[0])
     assert all(f"[{c.status}] {c.title}: {c.message}" in text for c in report.checks.values())
+    low, high = report.features.loc["x1", ["importance_low", "importance_high"]]
+    assert f"({low:#.3g} to {high:#.3g}), rank" in text and report.features["effect"]["x1"] in text
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
 
 

@@ -9,7 +9,7 @@ from sklshap._inference.verdicts import NEGLIGIBLE, NO_EVIDENCE, REDUNDANT
 from sklshap._report.checks.partners import partners_of
 from sklshap._report.checks.result import Check
 from sklshap._report.seeds import supported_features
-from sklshap._report.wording import counted, group_titles, listing, span_text
+from sklshap._report.wording import counted, figure_text, group_titles, listing, span_text
 
 YES, IN_GROUP, NO = "yes", "in a group", "no"
 MAX_LISTED = 10
@@ -84,6 +84,17 @@ def opening(features: pd.DataFrame, checks: Mapping[str, Check], pairs: pd.DataF
             "it is, so the results hold only if it was not trained on these rows."
         )
     return sentences + list(cautions.values())
+
+
+def profile(name: str, row: pd.Series) -> str:
+    """Put a feature's importance, rank and effect on one line."""
+    size, rank = figure_text(row["importance"]), row["rank"]
+    if pd.notna(row["importance_low"]):
+        size += f" ({figure_text(row['importance_low'])} to {figure_text(row['importance_high'])})"
+        rank = span_text(row["rank_low"], row["rank_high"])
+    return f"{name}: {size}, rank {rank}." + (
+        f" {row['effect']}" if pd.notna(row["effect"]) else ""
+    )
 
 
 def _with_top(features: pd.DataFrame, sentences: list[str]) -> list[str]:

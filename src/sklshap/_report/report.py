@@ -38,7 +38,7 @@ from sklshap._types import Columns, Model, Params, Seed
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MIN_ROWS, MAX_PRINTED_EFFECTS = 20, 10
+MIN_ROWS, MAX_PRINTED = 20, 10
 
 
 class ImportanceReport:
@@ -248,12 +248,12 @@ class ImportanceReport:
         def wrapped(line: str, indent: int = 0) -> str:
             return textwrap.fill(line, 88, subsequent_indent=" " * indent, break_on_hyphens=False)
 
-        effects = self.features["effect"].dropna().head(MAX_PRINTED_EFFECTS)
+        reported = self.features[self.features["report"] != conclusions.NO].head(MAX_PRINTED)
         blocks = [
             *([wrapped(sentence)] for sentence in self.conclusions),
             [
-                wrapped(f"Importances and effects are in {self.units}."),
-                *(wrapped(f"  {name}: {effect}", 4) for name, effect in effects.items()),
+                wrapped(f"Importances, with 95% intervals, and effects are in {self.units}."),
+                *(wrapped(f"  {conclusions.profile(*row)}", 4) for row in reported.iterrows()),
             ],
             [wrapped(f"[{c.status}] {c.title}: {c.message}", 7) for c in self.checks.values()],
             [wrapped(f"{name}: {text}", 4) for name, text in self.settings.items()],

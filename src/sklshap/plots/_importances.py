@@ -107,11 +107,8 @@ def _cohorts(table: pd.DataFrame, max_features: int | None, ax: Axes | None) -> 
     kinds = pd.Series("feature", peaks.sort_values(ascending=False, kind="stable").index)
     shown = style.shown_rows(kinds, max_features)
     # The interval of a cohort of a few rows would squeeze all the others.
-    reach = (
-        1.05
-        * np.fmin(table["importance_high"].fillna(table["importance"]).max(), 1.5 * peaks.max())
-        or 1
-    )
+    highest = table[["importance", "importance_high"]].max(axis=None)
+    reach = 1.05 * min(highest, 1.5 * peaks.max()) or 1
     if len(cohorts) > len(style.SERIES):
         shown[len(style.SERIES) :] = False
         ax = _along_cohorts(style.axes_for(ax), table, kinds.index[shown], labels)
@@ -145,13 +142,12 @@ def _along_cohorts(ax: Axes, table: pd.DataFrame, names: pd.Index, labels: list[
         )
     ticks = range(0, len(labels), -(-len(labels) // (_MAX_TICKS if is_ordered else 3 * _MAX_TICKS)))
     texts = [labels[i].removesuffix(" 00:00:00") for i in ticks]
+    is_crowded = sum(map(len, texts)) > 40
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-    ax.set_xticks(ticks, texts, **literal(texts), **(slant if sum(map(len, texts)) > 40 else {}))
+    ax.set_xticks(ticks, texts, **literal(texts), **(slant if is_crowded else {}))
     (title,) = shorten([table.index.names[0] or "cohort"], 44)
     ax.set_xlabel(title, **literal([title]))
-    style.add_legend(
-        ax, legend, extra_lines=0.45 * max(map(len, texts)) * (sum(map(len, texts)) > 40)
-    )
+    style.add_legend(ax, legend, extra_lines=0.45 * max(map(len, texts)) * is_crowded)
     return ax
 
 
