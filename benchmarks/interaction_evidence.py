@@ -35,21 +35,20 @@ MODELS = {
         {"hidden_layer_sizes": 32, "learning_rate_init": 0.01, "early_stopping": True},
     ),
 }
-USUAL = {"model": "LightGBM", "target": "number", "rows": 3000, "rho": 0.8, "noise": 1.0}
+USUAL = {"model": "LightGBM", "target": "number", "rows": 2000, "rho": 0.8, "noise": 1.0}
 CASES = {
-    "regression": {},
-    "two classes": {"target": "logit"},
+    "regression": {"fitted": False},
+    "two classes": {"target": "logit", "fitted": False},
+    "600 rows": {"rows": 600, "fitted": False},
     "three classes": {"target": "three"},
     "classes by a threshold": {"target": "probit"},
     "counts": {"target": "count"},
     "correlation 0.95": {"rho": 0.95},
     "little noise": {"noise": 0.1},
-    "600 rows": {"rows": 600},
     "categories, skew and gaps": {"messy": True},
-    "fitted XGBoost": {"model": "XGBoost", "fitted": True},
-    "fitted XGBoost, two classes": {"model": "XGBoost", "target": "logit", "fitted": True},
-    "fitted forest, two classes": {"model": "forest", "target": "logit", "fitted": True},
-    "fitted MLP": {"model": "MLP", "fitted": True, "rows": 1000},
+    "XGBoost, two classes": {"model": "XGBoost", "target": "logit"},
+    "forest, two classes": {"model": "forest", "target": "logit"},
+    "MLP": {"model": "MLP", "rows": 600},
 }
 
 
@@ -85,7 +84,7 @@ def make_table(rng, n_rows, is_additive, target, rho, noise, messy):
     return X, y
 
 
-def named_pairs(seed, is_additive, model, target, rows, rho, noise, messy=False, fitted=False):
+def named_pairs(seed, is_additive, model, target, rows, rho, noise, messy=False, fitted=True):
     """A fitted model is trained on 3,000 further rows; any other is cross-validated."""
     rng = np.random.default_rng(seed)
     X, y = make_table(rng, rows + 3000 * fitted, is_additive, target, rho, noise, messy)

@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from sklshap._inference.evidence import best_of
+from sklshap._inference.levelling import Cells, levelled
 from sklshap._inference.losses import CrossEntropy
 from sklshap._inference.observations import Observations
 from sklshap._inference.pair_shapes import Members, PairShapes
@@ -69,7 +70,7 @@ class _Search:
         self._mains = np.vstack([np.ones(len(seen.weights)), *self._main_blocks()])
         self._additive = refit(seen, self._mains, seen.predict(0 * seen.offsets).eta)
         self._chosen: dict[int, np.ndarray] = {}
-        self._cells: dict[int, np.ndarray] = {}
+        self._cells: dict[int, Cells] = {}
         self._link: np.ndarray | None = None
         self._refit()
 
@@ -77,10 +78,12 @@ class _Search:
         """Give the players a few functions each, and then splines, strongest first."""
         room = _MAIN_SHARE * self._room
         blocks: list[np.ndarray] = []
-        for shape, limit in ((self._shapes.lean, room / 2), (self._shapes.rich, room)):
-            for player in self._players:
-                if sum(map(len, blocks)) + len(block := shape(player)) > limit:
-                    break
+        for player in self._players:
+            if sum(map(len, blocks)) >= room / 2:
+                break
+            blocks.append(self._shapes.lean(player))
+        for block in map(self._shapes.rich, self._players[: len(blocks)]):
+            if sum(map(len, blocks)) + len(block) <= room:
                 blocks.append(block)
         return blocks
 
@@ -164,7 +167,10 @@ class _Search:
         span = self._model.span(without)
         options = [*map(self._shapes.cells, self._players)]
         options += [cells for pair, cells in self._cells.items() if pair != without]
-        return _Null(span, *self._model.levelled(span.residual(self._model.outcome), options))
+        left, misfit = levelled(
+            span.residual(self._model.outcome)[:, 0], self._model.scales, options
+        )
+        return _Null(span, left[:, None], misfit[:, None])
 
     def _scores(self, pairs: list[int], null: _Null, whole: _Null) -> np.ndarray:
         """Test what ``null`` leaves of the pairs' directions on what it leaves of the outcome."""

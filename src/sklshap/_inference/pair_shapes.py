@@ -10,6 +10,7 @@ from scipy import stats
 from scipy.interpolate import BSpline
 from sklearn.tree import DecisionTreeRegressor
 
+from sklshap._inference.levelling import Cells
 from sklshap._inference.observations import Observations
 from sklshap._inference.shapes import line_and_parabola
 
@@ -66,18 +67,18 @@ class PairShapes:
             blocks += [self._steps([first, second], effect), *(one[:, None] * other)]
         return _standardized(np.vstack(blocks))
 
-    def _cells(self, player: int) -> np.ndarray:
+    def _cells(self, player: int) -> Cells:
         cells, categorical = self._members(player)
         if len(categorical) > 1:
             return self.cells_of([player], self._seen.effect(player))
         ranks = stats.rankdata(np.nan_to_num(cells[:, 0], nan=np.inf), "min")
-        return pd.factorize(ranks // _CELL_ROWS)[0]
+        return Cells(pd.factorize(ranks // _CELL_ROWS)[0], self._seen.clusters)
 
-    def cells_of(self, players: list[int], effect: np.ndarray) -> np.ndarray:
-        """Number small sets of rows that are alike in the players, cut where the effect steps."""
+    def cells_of(self, players: list[int], effect: np.ndarray) -> Cells:
+        """Find small sets of rows that are alike in the players, cut where the effect steps."""
         cells, targets = self._inputs(players, effect)
         tree = DecisionTreeRegressor(min_samples_leaf=_CELL_ROWS, random_state=0)
-        return pd.factorize(tree.fit(cells, targets).apply(cells))[0]
+        return Cells(pd.factorize(tree.fit(cells, targets).apply(cells))[0], self._seen.clusters)
 
     def _steps(self, players: list[int], effect: np.ndarray) -> np.ndarray:
         """Keep the part of an effect that a small tree on these players alone can express."""

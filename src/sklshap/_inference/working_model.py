@@ -1,6 +1,6 @@
 """Refit a linear model of given functions on the held-out rows, under the model's own loss."""
 
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -10,7 +10,8 @@ from sklshap._inference.scores import ScoreTest
 
 _MAX_STEPS = 15
 _MAX_LEVERAGE = 0.9
-_MAX_LEVELLED, _CLEAR = 6, 3.0
+_CURVATURE_OF_TARGET = ("cox", "ranking", "custom", "custom score")
+"""Losses whose curvature on a row depends on its target, which no weight in a test may do."""
 
 
 def refit(seen: Observations, design: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -45,15 +46,6 @@ def refit(seen: Observations, design: np.ndarray, start: np.ndarray) -> np.ndarr
 def _curvature(seen: Observations, eta: np.ndarray) -> np.ndarray:
     curvature = seen.loss.curvature(eta)
     return np.maximum(curvature, 0.01 * curvature.mean(axis=0) + 1e-300)
-
-
-def _lack_of_fit(left: np.ndarray, levelled: np.ndarray, cells: np.ndarray) -> float:
-    """Return the normal score of the variance between cells against that within them."""
-    n_cells, within = cells.max() + 1, np.square(levelled).sum()
-    if not 1 < n_cells < len(cells) / 2 or not within:
-        return 0.0
-    ratio = (np.square(left).sum() / within - 1) * (len(cells) - n_cells) / n_cells
-    return float((np.cbrt(ratio) - 1) * np.sqrt(4.5 * n_cells * len(left)))
 
 
 class Span:
@@ -93,8 +85,11 @@ class WorkingModel:
     """
 
     def __init__(self, seen: Observations, eta: np.ndarray, base: np.ndarray) -> None:
-        self._roots = np.sqrt(_curvature(seen, eta))
-        self._scales = self._roots.T * np.sqrt(seen.weights)
+        curvature = _curvature(seen, eta)
+        if seen.loss_name in _CURVATURE_OF_TARGET:
+            curvature = np.broadcast_to(curvature.mean(axis=0), eta.shape)
+        self._roots = np.sqrt(curvature)
+        self.scales = self._roots.T * np.sqrt(seen.weights)
         errors = seen.loss.residuals(eta) / self._roots
         self.test = ScoreTest(seen, errors)
         self.outcome = self.test.prepare(errors + self._roots * (eta - base)).T[:, None]
@@ -110,34 +105,6 @@ class WorkingModel:
     def prepare(self, functions: np.ndarray) -> np.ndarray:
         """Weigh ``(functions, rows, outputs)`` as the outcome is, and put the outputs first."""
         return np.ascontiguousarray(self.test.prepare(functions * self._roots).transpose(2, 0, 1))
-
-    def levelled(
-        self, left: np.ndarray, options: list[np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Take from residuals their means in small cells, where these are clearly not zero.
-
-        Each option gives the cell of each row. This removes effects too fine for the functions.
-        Also returns what was taken, less the share that the cells would take from any vector.
-        """
-        before, kept = left, 1.0
-        taken: list[np.ndarray] = []
-        while len(taken) < _MAX_LEVELLED:
-            z = np.array([_lack_of_fit(left, self._level(left, cells), cells) for cells in options])
-            options = [options[k] for k in np.argsort(-z, kind="stable")[: (z > _CLEAR).sum()]]
-            if not options:
-                break
-            taken.append(options.pop(0))
-            left = self._level(left, taken[-1])
-            kept *= 1 - (taken[-1].max() + 1) / len(taken[-1])
-        left = reduce(self._level, taken, left)  # Each has disturbed those before it.
-        return left, kept * before - left
-
-    def _level(self, vectors: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        left = vectors.copy()
-        for vector, scales in zip(left[:, 0], self._scales, strict=True):
-            means = np.bincount(cells, scales * vector) / np.bincount(cells, scales**2)
-            vector -= scales * means[cells]
-        return left
 
     def add(self, functions: np.ndarray, owner: int) -> None:
         new = self.prepare(functions)

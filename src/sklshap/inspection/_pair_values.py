@@ -7,7 +7,7 @@ from sklearn.utils import gen_batches
 
 from sklshap._explain.interactions.interplay import Interplay
 
-_KEPT_VALUES, _SCREENED_VALUES = 2**24, 2**27
+_KEPT_VALUES, _SCREENED_VALUES, _BATCH_VALUES = 2**23, 2**27, 2**22
 _FEWEST_TESTED, _MOST_TESTED = 30, 200
 _SAMPLED_PLAYERS, _SAMPLED_ROWS, _STRATA = 30, 100, 16
 
@@ -53,7 +53,7 @@ def measure_pairs(
     if len(tested) > n_tested:
         rows = np.sort(rng.permutation(n_rows)[:n_screened])
         importances[tested] = 0
-        for batch in gen_batches(len(rows), max(_KEPT_VALUES // (len(tested) * n_outputs), 1)):
+        for batch in gen_batches(len(rows), max(_BATCH_VALUES // (len(tested) * n_outputs), 1)):
             sizes = np.abs(_values(folds, pairs[:, tested], rows[batch])).mean(axis=2)
             importances[tested] += weights[rows[batch]] @ sizes / weights[rows].sum()
         ranked = tested[np.argsort(-importances[tested], kind="stable")]
