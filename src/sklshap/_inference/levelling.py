@@ -48,7 +48,7 @@ class Cells:
 def levelled(
     left: np.ndarray, scales: np.ndarray, options: list[Cells]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Level the cells whose means are clearly not zero. Also return what that took beyond chance."""
+    """Level cells whose means are clearly not zero. Also return what that took beyond chance."""
     before, taken = left, list[Cells]()
     while len(taken) < _MAX_LEVELLED:
         z = np.array([cells.lack_of_fit(left, scales) for cells in options])
