@@ -271,10 +271,10 @@ def test_weights_are_repeated_rows_to_each_tree_kernel(most_players, monkeypatch
 
 
 def test_standard_errors_follow_the_weights():
-    cells, weights = np.random.default_rng(0).normal(size=(45, 5)), np.arange(1, 6) ** 3
+    cells, weights = np.random.default_rng(0).normal(size=(45, 12)), np.arange(1, 6) ** 3
 
     def product(X):
-        return np.tanh(X).prod(axis=1)
+        return np.tanh(X.reshape(-1, 3, 4).sum(axis=2)).prod(axis=1)
 
     explainer = Explainer(
         product, cells[:5], "sampling", random_state=0, background_weights=weights

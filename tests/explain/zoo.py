@@ -18,6 +18,8 @@ from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -769,3 +771,153 @@ def neighbours_sparse():
     X, y = _numeric(100)
     X = sparse.csr_matrix(_holes(X, 0.0, 0.3))
     return _sk(KNeighborsClassifier(), X, _classes(y), "predict_proba")._replace(route="exact")
+
+
+# Sums of exact models
+
+
+def _booster(kind="Regressor"):
+    return getattr(lightgbm, f"LGBM{kind}")(n_estimators=5, num_leaves=6, n_jobs=1, verbose=-1)
+
+
+def _members():
+    scaled = make_pipeline(StandardScaler(), linear_model.Ridge())
+    forest = ensemble.RandomForestRegressor(**_FOREST)
+    return [("booster", _booster()), ("gone", "drop"), ("scaled", scaled), ("forest", forest)]
+
+
+@case
+def voting_with_weights():
+    return _sk(ensemble.VotingRegressor(_members(), weights=[3, 9, 1, 2]), *_numeric())
+
+
+@case
+def voting_of_forests():
+    X, y = _numeric()
+    members = [
+        ("random", ensemble.RandomForestClassifier(**_FOREST)),
+        ("extra", ensemble.ExtraTreesClassifier(**_FOREST)),
+    ]
+    return _sk(
+        ensemble.VotingClassifier(members, voting="soft"), X, _classes(y, 3), "predict_proba"
+    )
+
+
+@case
+def stacking_with_passthrough():
+    X, y = _numeric()
+    return _sk(ensemble.StackingRegressor(_members(), cv=2, passthrough=True), _frame(X), y + 1e3)
+
+
+@case
+def stacking_of_margins():
+    X, y = _numeric()
+    members = [
+        ("forest", ensemble.RandomForestClassifier(**_FOREST)),
+        ("ridge", linear_model.RidgeClassifier()),
+    ]
+    return _sk(ensemble.StackingClassifier(members, cv=2), X, _classes(y), "decision_function")
+
+
+@case
+def bagged_boosters_on_repeated_columns():
+    X, y = _numeric()
+    member = ensemble.HistGradientBoostingRegressor(**_HIST)
+    model = ensemble.BaggingRegressor(member, 3, bootstrap_features=True, random_state=0)
+    return _sk(model, _frame(X), y)
+
+
+@case
+def bagged_linear_margins():
+    X, y = _numeric()
+    model = ensemble.BaggingClassifier(linear_model.RidgeClassifier(), 3, max_features=3)
+    built = _sk(model.set_params(random_state=0), X, _classes(y, 3), "decision_function")
+    return built._replace(route="linear")
+
+
+@case
+def one_booster_for_each_output():
+    X, y = _labelled()
+    return _sk(MultiOutputRegressor(_booster()), X, np.c_[y, X["x1"] ** 2])
+
+
+@case
+def one_forest_for_each_target():
+    X, y = _numeric()
+    model = MultiOutputClassifier(ensemble.RandomForestClassifier(**_FOREST))
+    model.fit(X, np.c_[_classes(y), _classes(-y, 3)])
+    return _case(model, X, lambda rows: np.hstack(model.predict_proba(rows)))
+
+
+@case
+def one_booster_for_each_class():
+    X, y = _numeric()
+    model = OneVsRestClassifier(ensemble.GradientBoostingClassifier(**_FOREST))
+    return _sk(model, X, _classes(y, 3), "decision_function")
+
+
+@case
+def adaboost_binary():
+    X, y = _numeric()
+    model = ensemble.AdaBoostClassifier(DecisionTreeClassifier(max_depth=3), n_estimators=6)
+    return _sk(model.set_params(random_state=0), X, _classes(y), "decision_function")
+
+
+@case
+def adaboost_multiclass():
+    X, y = _numeric()
+    model = ensemble.AdaBoostClassifier(n_estimators=8, random_state=0)
+    return _sk(model, X, _classes(y, 3), "decision_function")
+
+
+@case
+def scaled_target_of_a_vote():
+    X, y = _numeric()
+    vote = ensemble.VotingRegressor(_members())
+    return _sk(TransformedTargetRegressor(vote, transformer=StandardScaler()), X, 50 * y + 1e3)
+
+
+# Links on exact models
+
+
+@case
+def isolation_forest():
+    X, _ = _numeric()
+    model = ensemble.IsolationForest(n_estimators=5, max_features=3, random_state=0)
+    return _sk(model, X, None, "decision_function")._replace(route="exact")
+
+
+@case
+def soft_voting():
+    X, y = _numeric()
+    members = [
+        ("booster", _booster("Classifier")),
+        ("linear", linear_model.LogisticRegression()),
+        ("forest", ensemble.RandomForestClassifier(**_FOREST)),
+    ]
+    model = ensemble.VotingClassifier(members, voting="soft", weights=[1, 2, 3])
+    return _sk(model, X, _classes(y, 3), "predict_proba")._replace(route="exact")
+
+
+@case
+def calibrated_forest():
+    X, y = _numeric()
+    forest = ensemble.RandomForestClassifier(**_FOREST)
+    model = CalibratedClassifierCV(forest, method="isotonic", cv=2)
+    return _sk(model, X, _classes(y), "predict_proba")._replace(route="exact")
+
+
+@case
+def calibrated_booster_multiclass():
+    X, y = _labelled()
+    model = CalibratedClassifierCV(_booster("Classifier"), cv=2)
+    return _sk(model, X, _classes(y, 3), "predict_proba")._replace(route="exact")
+
+
+@case
+def cat_combinations_multiclass():
+    X, y = _labelled()
+    X = X.assign(x2=X["x2"].astype(str), x3=pd.cut(X["x3"], 5, labels=list("vwxyz")).astype(str))
+    y = _classes(y + pd.factorize(X["x2"] + X["x3"])[0] % 3 * 2, 3)
+    params = {"max_ctr_complexity": 4, "iterations": 30, "depth": 4}
+    return _cat("Classifier", X, y, cat_features=["x2", "x3"], **params)._replace(route="exact")

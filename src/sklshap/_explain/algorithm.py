@@ -18,7 +18,7 @@ class Attribution(NamedTuple):
     values: np.ndarray
     """Shape ``(rows, players, outputs)``."""
     base: np.ndarray
-    """The background's mean raw output, shape ``(outputs,)``."""
+    """The background's mean raw output, shape ``(outputs,)``. Of a loss, ``(rows, 1)``."""
     errors: np.ndarray | None = None
     """Standard errors of ``values``, where they were sampled."""
 

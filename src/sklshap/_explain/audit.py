@@ -1,5 +1,7 @@
 """Check that SHAP values add up to the model's own output."""
 
+import warnings
+
 import numpy as np
 
 from sklshap._explain.algorithm import Attribution
@@ -17,3 +19,10 @@ def additivity_gaps(attribution: Attribution, outputs: np.ndarray) -> np.ndarray
 def violations(gaps: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """Flag the rows with a gap that is too wide, or not a number, on any output."""
     return ~(gaps <= 0.01 + 0.01 * np.abs(outputs)).all(axis=1)
+
+
+def warn_of_gaps(attribution: Attribution, outputs: np.ndarray) -> None:
+    """Warn the caller's caller of rows whose values miss ``outputs``."""
+    if n_missed := violations(additivity_gaps(attribution, outputs), outputs).sum():
+        message = f"The values of {n_missed} rows do not add up to the model's output."
+        warnings.warn(message, AdditivityWarning, stacklevel=3)

@@ -37,7 +37,7 @@ class CheckedSolver(ABC):
     def __init__(self, steps: list[Model], final: Model, background: Table) -> None:
         if method := library_of(final).overridden(final):
             raise NotApplicableError(f"{type(final).__name__} has a {method} of its own")
-        self._steps, self._final = steps, final
+        self.steps, self._final = steps, final
         rows = sample = take_rows(background, self._rows_to_check(background, spaced_rows))
         if steps and column_owners(steps, sample, rows := transform_table(steps, sample)) is None:
             raise NotApplicableError(MIXES_COLUMNS)
@@ -45,20 +45,20 @@ class CheckedSolver(ABC):
         found = self._predict(rows)
         if found.shape != expected.shape:
             raise MisreadError(f"it has {expected.shape[1]} outputs, not {found.shape[1]}")
-        self.n_outputs = found.shape[1]
-        self._intercept = np.median(expected - found, axis=0)
+        self.n_outputs, self.sample_outputs = found.shape[1], expected
+        self.intercept = np.median(expected - found, axis=0)
         self._magnitude = max(np.abs(expected).max(), np.abs(found).max())
-        self._require_close(found + self._intercept, expected, rows)
+        self._require_close(found + self.intercept, expected, rows)
 
     def attribute(
         self, X: Table, background: Table, shares: Weights, players: np.ndarray
     ) -> Attribution:
-        encoded = encode(self._steps, X, background, players)
+        encoded = encode(self.steps, X, background, players)
         checked = self._rows_to_check(X, rows_to_check)
         rows = take_rows(encoded.X, checked)
         expected = raw_output(self._final, rows)  # First, so that the model rejects bad rows.
         values, mean = self._explain(encoded, shares, players.max() + 1)
-        base = mean + self._intercept
+        base = mean + self.intercept
         self._require_close(values[checked].sum(axis=1) + base, expected, rows)
         return Attribution(values, base)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sklshap._explain.algorithm import Attribution
-from sklshap._models.responses import output_labels
+from sklshap._models.outputs import output_names
 from sklshap._tables import Players, Table, categorical_mask, numeric_view, take_columns, to_pandas
 from sklshap._types import Model
 
@@ -20,11 +20,11 @@ def to_explanation(
     import shap
 
     values, base, errors = attribution
-    base_values = np.tile(base, (len(values), 1))
-    if len(base) == 1:
+    base_values = np.broadcast_to(base, (len(values), values.shape[-1])).copy()
+    if values.shape[-1] == 1:
         values, base_values = values[..., 0], base_values[:, 0]
         errors = None if errors is None else errors[..., 0]
-    labels = output_labels(model, len(base)) if len(base) > 1 else None
+    labels = output_names(model, base_values.shape[1]) if base_values.ndim > 1 else None
     data, display_data = _cells_for_plots(X, players)
     return shap.Explanation(
         values,

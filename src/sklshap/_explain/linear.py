@@ -24,7 +24,7 @@ class LinearSolver(CheckedSolver):
         if coefficients is None:
             raise NotApplicableError(f"{type(final).__name__} has no coef_")
         coefficients = coefficients.toarray() if sparse.issparse(coefficients) else coefficients
-        self._coefficients = np.atleast_2d(coefficients).T
+        self.coefficients = np.atleast_2d(coefficients).T
         try:
             super().__init__(steps, final, background)
         except MisreadError as error:  # Usual with a link function, so no cause for alarm.
@@ -36,36 +36,36 @@ class LinearSolver(CheckedSolver):
         return sample(X) if is_known else np.arange(X.shape[0])
 
     def _predict(self, rows: Table) -> np.ndarray:
-        if rows.shape[1] != len(self._coefficients):
+        if rows.shape[1] != len(self.coefficients):
             raise NotApplicableError("it does not have one coefficient per column")
-        return _floats(rows) @ self._coefficients
+        return floats(rows) @ self.coefficients
 
     def _explain(
         self, encoded: Encoded, shares: Weights, n_players: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        n_encoded, n_outputs = self._coefficients.shape
+        n_encoded, n_outputs = self.coefficients.shape
         targets = encoded.owners[:, None] * n_outputs + np.arange(n_outputs)
         to_values = sparse.csr_array(
-            (self._coefficients.ravel(), (np.arange(n_encoded).repeat(n_outputs), targets.ravel())),
+            (self.coefficients.ravel(), (np.arange(n_encoded).repeat(n_outputs), targets.ravel())),
             shape=(n_encoded, n_players * n_outputs),
         )
-        background = _floats(encoded.background)
+        background = floats(encoded.background)
         mean = np.ravel(background.mean(axis=0)) if shares is None else shares @ background
         if sparse.issparse(encoded.X):  # Centring first would fill every cell.
-            values = (_floats(encoded.X) @ to_values).toarray()
+            values = (floats(encoded.X) @ to_values).toarray()
             values -= mean @ to_values
         else:
             values = np.empty((encoded.X.shape[0], n_players * n_outputs))
             for block in gen_batches(len(values), max(_BLOCK_CELLS // n_encoded, 1)):
-                values[block] = (_floats(take_rows(encoded.X, block)) - mean) @ to_values
-        return values.reshape(-1, n_players, n_outputs), mean @ self._coefficients
+                values[block] = (floats(take_rows(encoded.X, block)) - mean) @ to_values
+        return values.reshape(-1, n_players, n_outputs), mean @ self.coefficients
 
     def _tolerance(self, rows: Table, magnitude: float) -> float:
-        terms = (abs(_floats(rows)) @ np.abs(self._coefficients)).max()
-        is_single = self._coefficients.dtype == np.float32
+        terms = (abs(floats(rows)) @ np.abs(self.coefficients)).max()
+        is_single = self.coefficients.dtype == np.float32
         precision = np.float32 if is_single else np.float64
         return self._rounding(precision, rows.shape[1], max(magnitude, terms))
 
 
-def _floats(X: Table) -> Any:
+def floats(X: Table) -> Any:
     return to_pandas(X).to_numpy(float, na_value=np.nan) if is_frame(X) else X.astype(float)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sklshap._explain.agnostic.game import Game
+from sklshap._explain.agnostic.black_box import BlackBoxGame
 from sklshap._explain.algorithm import Attribution
 from sklshap._explain.background import make_masker
 from sklshap._libraries import library_of
@@ -63,7 +63,7 @@ class ShapSolver:
 
     def _as_black_box(self, X: Table, background: Table, players: np.ndarray) -> Attribution:
         """Give shap row numbers in place of cells, so that it can mix tables of any dtype."""
-        game = Game(self._steps, self._final, X, background, players)
+        game = BlackBoxGame(self._steps, self._final, X, background, players)
         # The background counts back from the end: shap treats close numbers as equal.
         numbers = np.r_[np.arange(game.n_explained), np.arange(-game.n_background, 0)]
         table = np.tile(numbers[:, None], game.n_players).astype(float)
@@ -74,7 +74,7 @@ class ShapSolver:
 
         with _borrowed_global_generator(self._seed):
             values = self._run(predict, table[: game.n_explained], table[game.n_explained :])
-        base = game.outputs[game.n_explained :].mean(axis=0)
+        base = game.base(None)
         return Attribution(np.reshape(values, (X.shape[0], game.n_players, -1)), base)
 
     def _run(

@@ -9,9 +9,19 @@ from typing import Any, ClassVar
 import msgspec
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.ensemble import Cells, Ensemble
+from sklshap._libraries.formula import (
+    Formula,
+    Link,
+    Part,
+    TreeSum,
+    class_shares,
+    each_class,
+    identity,
+)
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import (
     Table,
@@ -20,6 +30,7 @@ from sklshap._tables import (
     get_column,
     is_frame,
     numeric_view,
+    set_columns,
     take_rows,
 )
 from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective, Params
@@ -32,6 +43,9 @@ _OBJECTIVES = {
     "MAE": ABSOLUTE,
     "Poisson": Objective("tweedie", (1.0,)),
     "RMSEWithUncertainty": Objective("gaussian"),
+    "MultiClass": Objective("softmax"),
+    **dict.fromkeys(("Logloss", "CrossEntropy", "MultiClassOneVsAll"), Objective("logistic")),
+    **dict.fromkeys(("MultiLogloss", "MultiCrossEntropy"), Objective("logistic")),
     "Cox": Objective("cox"),
 }
 _OBJECTIVES_WITH_SETTING = {
@@ -73,13 +87,38 @@ class CatBoost(Library):
         return {"allow_writing_files": False, "save_snapshot": False}
 
     def read_trees(self, model: Model) -> Ensemble:
-        return _read(model)
+        return _read(model, _dump(model))
 
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
         import catboost
 
         threads = model.get_params().get("thread_count", -1)
         return catboost.CatBoost.predict(model, X, "RawFormulaVal", thread_count=threads)
+
+    def output(self, model: Model, X: Table, method: str) -> np.ndarray:
+        threads = model.get_params().get("thread_count", -1)
+        if not self.is_booster(model):
+            return getattr(model, method)(X, thread_count=threads)
+        kind = "Probability" if method == "predict_proba" else "RawFormulaVal"
+        return model.predict(X, kind, thread_count=threads)
+
+    def quickest_table(self, model: Model, X: Table) -> Table:
+        """CatBoost hashes every cell of a column of strings, but a category only once."""
+        if not isinstance(X, pd.DataFrame) or self.overridden(model):
+            return X
+        labels = [j for j in model.get_cat_feature_indices() if is_string_dtype(X.iloc[:, j])]
+        return set_columns(X, {j: X.iloc[:, j].astype("category") for j in labels})
+
+    def link(self, model: Model, method: str) -> Link | None:
+        if method == "predict_proba":
+            return each_class if self.objective(model).name == "logistic" else class_shares
+        return identity if self.is_booster(model) else super().link(model, method)
+
+    def formula(self, model: Model, method: str) -> Formula | None:
+        if method != "raw":
+            return super().formula(model, method)
+        has_text = model.get_text_feature_indices() or model.get_embedding_feature_indices()
+        return None if has_text else _split_off_combinations(model)
 
     def objective(self, model: Model) -> Objective:
         given = model.get_params()
@@ -106,8 +145,7 @@ class CatBoost(Library):
         return has_categories and model.get_all_params().get("max_ctr_complexity", 1) > 1
 
 
-def _read(model: Model) -> Ensemble:
-    """Flatten symmetric or nested trees whose splits each read one column."""
+def _dump(model: Model) -> Json:
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise NotApplicableError("it has text or embedding features")
     with TemporaryDirectory() as folder:
@@ -115,10 +153,59 @@ def _read(model: Model) -> Ensemble:
         model.save_model(str(path), format="json")
         parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
     # The target statistics can run to many megabytes, and only CatBoost reads them.
-    dump: Json = {
+    return {
         key: part if key == "ctr_data" else msgspec.json.decode(part) for key, part in parts.items()
     }
 
+
+def _split_off_combinations(model: Model) -> Formula | None:
+    """Write symmetric trees as trees without splits on several columns, plus a small remainder.
+
+    The former average the two sides of each such split, by their weight in training.
+    """
+    dump = _dump(model)
+    is_combination = _split_table(dump["features_info"])[0] < 0
+    if "oblivious_trees" not in dump or not is_combination.any():
+        return None
+    plain_trees, remainders = [], []
+    for tree in dump["oblivious_trees"]:
+        splits = tree["splits"] or []
+        kept = [split for split in splits if not is_combination[split["split_index"]]]
+        # The first split sets the lowest bit of a leaf's number, so it is the last axis.
+        axes = tuple(k for k, split in enumerate(splits[::-1]) if split not in kept)
+        values = np.reshape(tree["leaf_values"], (*[2] * len(splits), -1))
+        weights = np.reshape(tree["leaf_weights"], (*values.shape[:-1], 1)) + 1e-9
+        means = (values * weights).sum(axes, keepdims=True) / weights.sum(axes, keepdims=True)
+        plain_trees.append({"splits": kept, "leaf_values": means.ravel().tolist()})
+        if axes:
+            remainders.append(tree | {"leaf_values": (values - means).ravel().tolist()})
+    scale, bias = dump["scale_and_bias"]
+    rest = _load(dump | {"scale_and_bias": [scale, [0] * len(bias)]}, remainders)
+    threads = model.get_params().get("thread_count", -1)
+
+    def remainder(X: Table) -> np.ndarray:
+        return rest.predict(X, "RawFormulaVal", thread_count=threads)
+
+    plain = TreeSum(
+        _read(model, dump | {"oblivious_trees": plain_trees}),
+        lambda X: CatBoost().raw_output(model, X) - remainder(X),
+    )
+    return Formula([Part(plain), Part(remainder)], np.add, True)
+
+
+def _load(dump: Json, trees: list[Json]) -> Model:
+    """Return a model with the features of ``dump`` and other symmetric trees."""
+    import catboost
+
+    dump = {key: part for key, part in dump.items() if key != "trees"} | {"oblivious_trees": trees}
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        path.write_bytes(msgspec.json.encode(dump))
+        return catboost.CatBoost().load_model(str(path), format="json")
+
+
+def _read(model: Model, dump: Json) -> Ensemble:
+    """Flatten symmetric or nested trees whose splits each read one column."""
     width = len(dump["scale_and_bias"][1]) or 1
     flatten = _symmetric if "oblivious_trees" in dump else _nested
     splits, sizes, left, split_at, value = flatten(
@@ -233,16 +320,9 @@ def _category_decisions(
 
     That leaves its hashing and target statistics to the library.
     """
-    import catboost
-
     stumps = [
         {"splits": [split], "leaf_values": [0] * 2 * width, "leaf_weights": [1, 1]}
         for split in splits
     ]
-    dump = {key: part for key, part in dump.items() if key != "trees"} | {"oblivious_trees": stumps}
-    oracle = catboost.CatBoost()
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "stumps.json")
-        path.write_bytes(msgspec.json.encode(dump))
-        oracle.load_model(str(path), format="json")
+    oracle = _load(dump, stumps)
     return lambda X: oracle.calc_leaf_indexes(X, thread_count=1).T == 0

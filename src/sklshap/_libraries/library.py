@@ -13,6 +13,7 @@ from sklearn.base import clone
 
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.ensemble import Ensemble
+from sklshap._libraries.formula import Formula, Link, Part, class_shares, identity, logistic
 from sklshap._tables import Table
 from sklshap._types import Model, Objective, Params
 
@@ -138,8 +139,43 @@ class Library:
                 return getattr(model, method)(X)
         raise TypeError(f"{type(model).__name__} is not a model: it has no predict method.")
 
+    def is_booster(self, model: Model) -> bool:
+        """Tell a library's bare model, which serves for every task, from its estimators."""
+        return self.own_class(model).__name__ in ("Booster", "CatBoost")
+
+    def raw_method(self, model: Model) -> str:
+        """Name the method that gives the raw output; ``"raw"`` if none does by itself."""
+        return "raw"
+
+    def output(self, model: Model, X: Table, method: str) -> ArrayLike:
+        """Return the result of a method, or what it would be for a Booster that lacks it."""
+        if not self.is_booster(model) or (link := self.link(model, method)) is None:
+            return getattr(model, method)(X)
+        return link(np.reshape(self.raw_output(model, X), (X.shape[0], -1)).astype(float))
+
+    def quickest_table(self, model: Model, X: Table) -> Table:
+        """Return the same rows in the dtypes that the model reads fastest."""
+        return X
+
+    def link(self, model: Model, method: str) -> Link | None:
+        """Return the function from the raw output to that of a method, if there may be one.
+
+        It is checked against the method before it is used.
+        """
+        if method == "predict_proba":
+            return class_shares
+        objective = self.objective(model) if method == "predict" else None
+        links: dict[str, Link] = {"tweedie": np.exp, "logistic": logistic, "softmax": class_shares}
+        return identity if objective is None else links.get(objective.name, identity)
+
+    def formula(self, model: Model, method: str) -> Formula | None:
+        """Say how the output of a method, or ``"raw"``, follows from simpler ones."""
+        if method in ("raw", self.raw_method(model)) or (link := self.link(model, method)) is None:
+            return None
+        return Formula([Part(model)], link, link is identity)
+
     def objective(self, model: Model) -> Objective | None:
-        """Name the loss of a fitted regressor on its raw output, or None if it does not say."""
+        """Name the loss of a fitted model on its raw output, or None if it does not say."""
         return None
 
     def training_names(self, model: Model) -> Sequence[str] | None:

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.cells import float_matrix, stored_values
 from sklshap._libraries.ensemble import Cells, Ensemble, bitset_rule
+from sklshap._libraries.formula import Link, each_class, identity, logistic, scaled
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table, category_positions
 from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective
@@ -61,15 +62,28 @@ class LightGBM(Library):
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
         return self.own_class(model).predict(model, X, raw_score=True)
 
+    def link(self, model: Model, method: str) -> Link | None:
+        if method == "decision_function":
+            return identity
+        saved, booster = _saved_settings(model), getattr(model, "booster_", model)
+        n_averaged = booster.best_iteration or booster.current_iteration()
+        factor = 1 / n_averaged if saved["boosting"] == "rf" else 1
+        if saved["objective"] in ("binary", "multiclassova"):
+            link = each_class if method == "predict_proba" else logistic
+            return scaled(link, factor * float(saved["sigmoid"]))
+        if saved["reg_sqrt"] == "1":
+            return scaled(lambda roots: roots * np.abs(roots), factor)
+        if saved["objective"] == "cross_entropy_lambda":
+            return scaled(partial(np.logaddexp, 0), factor)
+        return scaled(super().link(model, method) or identity, factor)
+
     def objective(self, model: Model) -> Objective:
-        if callable(model.objective_):
+        if callable(getattr(model, "objective_", None)):
             # A third argument gets the weights and a fourth the queries, whatever their names.
             extra = list(signature(model.objective_).parameters)[2:]
             function = partial(model.objective_, **dict.fromkeys(extra[1:]))
             return Objective("custom", (function, extra[0] if extra else None))
-        # The saved model spells out each setting under its main name, whatever alias was given.
-        text = model.booster_.model_to_string(num_iteration=1)
-        saved = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
+        saved = _saved_settings(model)
         alpha = (float(saved["alpha"]),)
         known = {
             "regression": SQUARED,
@@ -82,6 +96,8 @@ class LightGBM(Library):
             "tweedie": Objective("tweedie", (float(saved["tweedie_variance_power"]),)),
             "binary": Objective("logistic"),
             "cross_entropy": Objective("logistic"),
+            "multiclass": Objective("softmax"),
+            "multiclassova": Objective("logistic"),
             "lambdarank": Objective("ranking"),
             "rank_xendcg": Objective("ranking"),
         }
@@ -90,6 +106,12 @@ class LightGBM(Library):
     def training_names(self, model: Model) -> Sequence[str] | None:
         names = model.feature_name_ if hasattr(model, "fit") else model.feature_name()
         return None if names == [f"Column_{j}" for j in range(len(names))] else names
+
+
+def _saved_settings(model: Model) -> dict[str, str]:
+    """The saved model spells out each setting under its main name, whatever alias was given."""
+    text = getattr(model, "booster_", model).model_to_string(num_iteration=1)
+    return dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
 
 
 def _read(model: Model) -> Ensemble:

@@ -1,22 +1,37 @@
 """scikit-learn's models, and those of any package that has no module of its own here."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import ensemble, linear_model, svm
 from sklearn.base import is_classifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble._iforest import _average_path_length
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.cells import float_matrix
+from sklshap._libraries.composites import composite_formula
 from sklshap._libraries.ensemble import CategoryRule, Cells, Ensemble, bitset_rule
+from sklshap._libraries.formula import (
+    Formula,
+    Link,
+    Part,
+    TreeSum,
+    class_shares,
+    each_class,
+    normalized,
+    scaled,
+)
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table
 from sklshap._types import (
@@ -40,6 +55,9 @@ _FORESTS = (
 _BAGGING = (ensemble.BaggingClassifier, ensemble.BaggingRegressor)
 _BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _HISTOGRAM = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
+VOTE_SHARES = (*_TREES, *_FORESTS, KNeighborsClassifier, RadiusNeighborsClassifier)
+"""Models whose probabilities are shares of rows, and so are often zero."""
+_LOG_ODDS = (*_BOOSTING, *_HISTOGRAM, linear_model.LogisticRegression, LinearDiscriminantAnalysis)
 _SPLIT_BY_HASH = 2
 _BITSET_WORDS = 8
 
@@ -102,7 +120,33 @@ class ScikitLearn(Library):
             return _read_trees(trees, _as_float32, model.learning_rate, n_outputs)
         if isinstance(model, _HISTOGRAM):
             return _read_histogram_boosting(model)
-        return super().read_trees(model)
+        if isinstance(model, ensemble.AdaBoostClassifier) and isinstance(model.estimator_, _TREES):
+            return _read_votes(model)
+        return model.ensemble if isinstance(model, TreeSum) else super().read_trees(model)
+
+    def raw_method(self, model: Model) -> str:
+        if isinstance(model, ensemble.HistGradientBoostingRegressor):
+            return "raw"
+        methods = ("decision_function", "predict_proba", "predict")
+        return next((name for name in methods if hasattr(model, name)), "raw")
+
+    def link(self, model: Model, method: str) -> Link | None:
+        if method != "predict_proba":
+            return super().link(model, method)
+        if isinstance(model, ensemble.AdaBoostClassifier):
+            return scaled(class_shares, 1 / max(model.n_classes_ - 1, 1))
+        if isinstance(model, _BOOSTING) and model.loss == "exponential":
+            return scaled(class_shares, 2)
+        if isinstance(model, linear_model.SGDClassifier) and model.loss == "log_loss":
+            return lambda margins: normalized(each_class(margins))
+        # Those of other classes may agree with this link on the checked rows, and not on all.
+        return class_shares if isinstance(model, _LOG_ODDS) else None
+
+    def formula(self, model: Model, method: str) -> Formula | None:
+        named = self.raw_method(model) if method == "raw" else method
+        if isinstance(model, ensemble.IsolationForest) and named == "decision_function":
+            return _isolation(model)
+        return composite_formula(model, named) or super().formula(model, method)
 
     def raw_output(self, model: Model, X: Table) -> ArrayLike:
         if isinstance(model, ensemble.HistGradientBoostingRegressor):
@@ -229,6 +273,32 @@ def _read_trees(
         value=value.reshape(len(left), -1)[:, int(is_shares) :] * factor,
         first_output_implied=is_shares,
     )
+
+
+def _read_votes(model: Model) -> Ensemble:
+    """Each of AdaBoost's trees votes for one class, and against each of the others."""
+    trees, n_classes = model.estimators_, model.n_classes_
+    read = _read_trees(trees, _as_float32, 1.0)
+    winners = np.concatenate([tree.tree_.value[:, 0].argmax(axis=1) for tree in trees])
+    votes = np.where(winners[:, None] == np.arange(n_classes), 1, -1 / max(n_classes - 1, 1))
+    votes = np.diff(votes) if n_classes == 2 else votes
+    shares = model.estimator_weights_[: len(trees)] / model.estimator_weights_.sum()
+    value = votes * shares.repeat(read.sizes)[:, None]
+    return replace(read, value=value, first_output_implied=False)
+
+
+def _isolation(model: Model) -> Formula:
+    """An isolation forest's score is a power of two of its trees' summed path lengths."""
+    subsets = model.estimators_features_ if model._max_features < model.n_features_in_ else None
+    read = _read_trees(model.estimators_, _as_float32, 1.0, subsets=subsets)
+    lengths = np.concatenate(model._decision_path_lengths)
+    lengths = lengths + np.concatenate(model._average_path_length_per_tree)
+    usual = _average_path_length([model._max_samples])[0] or np.inf
+    exponents = TreeSum(
+        replace(read, value=-lengths[:, None] / (len(model.estimators_) * usual)),
+        lambda X: np.log2(-model.score_samples(X)),
+    )
+    return Formula([Part(exponents)], lambda exponent: -np.exp2(exponent) - model.offset_)
 
 
 def _tree_rule(bitsets: np.ndarray, is_hashed: np.ndarray) -> CategoryRule:

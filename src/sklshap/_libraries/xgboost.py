@@ -9,11 +9,12 @@ from typing import Any, ClassVar, TypedDict
 import msgspec
 import numpy as np
 import pandas as pd
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from sklshap._errors import NotApplicableError
 from sklshap._libraries.cells import float_matrix, stored_values
 from sklshap._libraries.ensemble import Cells, Ensemble, member_rule
+from sklshap._libraries.formula import Link, class_shares, each_class, identity
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table, is_frame
 from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective, Params
@@ -25,6 +26,8 @@ _OBJECTIVES = {
     "reg:logistic": Objective("logistic"),
     "binary:logistic": Objective("logistic"),
     "binary:logitraw": Objective("logistic"),
+    "multi:softprob": Objective("softmax"),
+    "multi:softmax": Objective("softmax"),
     "count:poisson": Objective("tweedie", (1.0,)),
     "reg:gamma": Objective("tweedie", (2.0,)),
     "survival:cox": Objective("cox"),
@@ -74,6 +77,19 @@ class XGBoost(Library):
             DMatrix(X, **options), output_margin=True, validate_features=is_frame(X)
         )
 
+    def output(self, model: Model, X: Table, method: str) -> ArrayLike:
+        if hasattr(model, _BASE_MARGIN) and (link := self.link(model, method)):
+            return link(self.raw_output(model, X).reshape(X.shape[0], -1).astype(float))
+        return super().output(model, X, method)
+
+    def link(self, model: Model, method: str) -> Link | None:
+        name = _objective_settings(model)["name"]
+        if method == "predict_proba":
+            return each_class if name.endswith(":logistic") else class_shares
+        if method == "predict" and name.startswith("survival:"):
+            return np.exp
+        return identity if name == "binary:logitraw" else super().link(model, method)
+
     def with_options(self, model: Model, **options: float) -> Model:
         model = copy.copy(model)
         for name, value in options.items():
@@ -89,12 +105,12 @@ class XGBoost(Library):
         return has_sentinel or hasattr(model, _BASE_MARGIN) or super().is_customised(model)
 
     def objective(self, model: Model) -> Objective:
-        if callable(model.objective):
+        if callable(getattr(model, "objective", None)):
             takes_weights = "sample_weight" in signature(model.objective).parameters
             return Objective(
                 "custom", (model.objective, "sample_weight" if takes_weights else None)
             )
-        config = msgspec.json.decode(model.get_booster().save_config())["learner"]["objective"]
+        config = _objective_settings(model)
         name = config.pop("name")
         if name not in _OBJECTIVES_WITH_SETTING:
             return (
@@ -106,6 +122,11 @@ class XGBoost(Library):
 
     def training_names(self, model: Model) -> Sequence[str] | None:
         return super().training_names(model) if hasattr(model, "fit") else model.feature_names
+
+
+def _objective_settings(model: Model) -> Params:
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    return msgspec.json.decode(booster.save_config())["learner"]["objective"]
 
 
 class _Tree(TypedDict, total=False):

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,9 +23,14 @@ def response(model: Model, X: Table, method: str) -> np.ndarray:
         output = getattr(model, own)(X) if own else library.raw_output(model, X)
     else:
         output = getattr(model, method)(X)
+    return as_matrix(output, X.shape[0])
+
+
+def as_matrix(output: Any, n_rows: int) -> np.ndarray:
+    """Give whatever a method returned one row for each row of the table."""
     if isinstance(output, list) and np.ndim(output[0]) == 2:  # One table per target.
         output = np.hstack(output)
-    return np.reshape(np.asarray(output), (X.shape[0], -1))
+    return np.reshape(np.asarray(output), (n_rows, -1))
 
 
 def raw_output(model: Model, X: Table) -> np.ndarray:

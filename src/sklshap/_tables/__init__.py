@@ -41,6 +41,7 @@ from sklshap._tables.kinds import (
 from sklshap._tables.players import Players, find_players
 from sklshap._tables.rows import (
     cells_differ,
+    comparable,
     mix_rows,
     rows_with_gaps,
     take_cells,

@@ -62,9 +62,17 @@ def cells_differ(X: Table, Y: Table) -> Table:
         X, Y = X.to_numpy(), Y.to_numpy()
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return (X != Y) & ((X == X) | (Y == Y))
-    both = stack_rows(X, Y)
-    codes = np.column_stack([label_codes(get_column(both, j)) for j in range(X.shape[1])])
-    return codes[: X.shape[0]] != codes[X.shape[0] :]
+    codes = comparable(stack_rows(X, Y))
+    return cells_differ(codes[: X.shape[0]], codes[X.shape[0] :])
+
+
+def comparable(X: Table) -> Table:
+    """Return numbers that differ within a column where the cells of ``X`` do."""
+    if isinstance(X, pd.DataFrame) and _has_one_number_dtype(X):
+        return X.to_numpy()
+    if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+        return X
+    return np.column_stack([label_codes(get_column(X, j)) for j in range(X.shape[1])])
 
 
 def rows_with_gaps(X: Table) -> np.ndarray:

@@ -1,113 +1,119 @@
-"""Evaluate a model on rows that mix an explained row with a background row."""
+"""What the algorithms that mix rows ask of a model: the worth of coalitions."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.utils import gen_batches
 
-from sklshap._errors import NotApplicableError
-from sklshap._explain.checked import spaced_rows
-from sklshap._explain.encoding import encode
-from sklshap._explain.intake import check_stacking
-from sklshap._models.responses import raw_output
-from sklshap._models.wrappers import transform
-from sklshap._tables import (
-    Table,
-    categorical_mask,
-    cells_differ,
-    mix_rows,
-    stack_rows,
-    take_rows,
-    unlike_columns,
-)
-from sklshap._types import Model
+from sklshap._models.row_loss import RowLoss
+from sklshap._tables import Table, cells_differ, comparable, stack_rows
+from sklshap._types import Weights
 
 BATCH_ROWS = 16_384
 BATCH_CELLS = 2**22
 """No call to the model gets more rows or cells than these, which caps the memory."""
-_KERNEL_CELLS = 2**18
+MAX_EVALUATIONS = 10**10
+"""Hours for the fastest of models."""
 
 
-class Game:
-    """The explained rows, numbered from 0, followed by the background rows."""
+class Game(ABC):
+    """The explained rows, numbered from 0, followed by the background rows.
+
+    A coalition is worth the model's output on a mix of an explained row, its ``own``, with a
+    background row, its ``donor``. With a loss, it is worth that output's loss for its own row.
+    """
+
+    predictions: np.ndarray
+    """The model's output on every row."""
+    has_cheap_walks = False
+    """Whether all steps of an order together cost little more than one coalition."""
 
     def __init__(
-        self, steps: list[Model], final: Model, X: Table, background: Table, players: np.ndarray
+        self, X: Table, background: Table, players: np.ndarray, loss: RowLoss | None
     ) -> None:
-        self.n_explained, self.n_players = X.shape[0], int(players.max()) + 1
-        self.n_background = background.shape[0]
-        self._inputs = self._rows = stack_rows(X, background)
-        top, bottom, self._owners, self._steps = X, background, players, steps
-        self._encoded_apart: list[int] = []
-        if steps:
-            with suppress(NotApplicableError):
-                # Mixing encoded rows spares the preprocessing of every mix.
-                top, bottom, self._owners = encode(steps, X, background, players)
-                self._rows, self._steps = stack_rows(top, bottom), []
-                self._encoded_apart = [] if sparse.issparse(X) else unlike_columns(X, background)
-        self._is_direct = np.array_equal(self._owners, np.arange(self.n_players))
-        self._members = sparse.csr_array(
-            (np.ones(len(players), bool), (np.arange(len(players)), players))
-        )
-        sample = transform(self._steps, take_rows(self._rows, spaced_rows(self._rows)))
-        self._predict = _fastest_predictor(final, sample)
-        # Batches that fit the processor's cache are quickest, unless each call converts labels.
-        most = BATCH_ROWS if categorical_mask(self._rows).any() else BATCH_ROWS // 4
-        self._batch = int(np.clip(BATCH_CELLS // self._rows.shape[1], 1, most))
-        self.outputs = self._outputs(self._rows)
-        check_stacking(self._outputs, top, bottom, self.outputs)
+        self.n_explained, self.n_background = X.shape[0], background.shape[0]
+        self.n_players, self.players = int(players.max()) + 1, players
+        self.inputs, self._loss = stack_rows(X, background), loss
+        self._always_active: list[int] = []
 
-    def _outputs(self, X: Table) -> np.ndarray:
-        positions = np.arange(X.shape[0])  # Unlike a slice, these give the model a copy.
-        return self._in_batches(len(positions), lambda batch: take_rows(X, positions[batch]))
+    @property
+    def n_outputs(self) -> int:
+        return self.predictions.shape[1] if self._loss is None else 1
+
+    def worth(self, own: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the worth to ``own`` of unmixed rows: of all players, or with donors, of none."""
+        return self._score(own, self.predictions[rows])
+
+    def base(self, shares: Weights) -> np.ndarray:
+        """Return the mean worth of no players: ``(outputs,)``, or with a loss ``(rows, 1)``."""
+        others = self.predictions[self.n_explained :]
+        if self._loss is None:
+            return np.average(others, axis=0, weights=shares)
+        rows, kinds = np.unique(self._loss.alike, return_inverse=True)
+        means = []
+        for batch in gen_batches(len(rows), max(BATCH_ROWS // len(others), 1)):
+            own = rows[batch]
+            losses = self._loss(own.repeat(len(others)), np.tile(others, (len(own), 1)))
+            means.append(np.average(losses.reshape(len(own), -1), axis=1, weights=shares))
+        return np.concatenate(means)[kinds, None]
+
+    @cached_property
+    def _cells(self) -> Table:
+        return comparable(self.inputs)
 
     def active_players(self, own: np.ndarray, donor: np.ndarray) -> np.ndarray:
         """Flag the players on which two rows differ; the others cannot matter to the pair."""
-        active = cells_differ(take_rows(self._inputs, own), take_rows(self._inputs, donor))
+        active = cells_differ(self._cells[own], self._cells[donor])
         active = active.toarray() if sparse.issparse(active) else active
-        active[:, self._encoded_apart] = True  # An encoder may tell 1 from 1.0.
-        return active if self.n_players == active.shape[1] else active @ self._members
+        active[:, self._always_active] = True
+        if self.n_players == len(self.players):
+            return active
+        order = np.argsort(self.players, kind="stable")
+        starts = np.searchsorted(self.players[order], np.arange(self.n_players))
+        return np.logical_or.reduceat(active[:, order], starts, axis=1)
 
     def evaluate(self, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> np.ndarray:
-        """Return the raw output on mixes that take the players in ``keep`` from ``own``."""
+        """Return the worth of mixes that take the players in ``keep`` from ``own``."""
+        if not len(own):
+            return np.zeros((0, self.n_outputs))
+        return self._score(own, self._predict_mixes(own, donor, keep))
 
-        def mixes(batch: slice) -> Table:
-            cells = keep[batch] if self._is_direct else keep[batch].take(self._owners, axis=1)
-            return mix_rows(self._rows, own[batch], donor[batch], cells)
+    def walk(
+        self, own: np.ndarray, donor: np.ndarray, rng: np.random.Generator, n_turns: int = 1
+    ) -> np.ndarray:
+        """Return each player's mean gain in a random order and in its reverse, for each pair.
 
-        return self._in_batches(len(own), mixes) if len(own) else self.outputs[:0]
+        Only a game with cheap walks is asked for more ``n_turns``: rotations of that order, which
+        put each player early, midway and late.
+        """
+        active = self.active_players(own, donor)
+        n_active, rank = active.sum(axis=1), random_ranks(active, rng)
+        # contrast[i, c]: the worth of the first c players, less that of the others.
+        cuts = np.arange(n_active.max() + 2)
+        whole = (self.worth(own, own) - self.worth(own, donor))[:, None]
+        contrast = np.where((cuts == 0)[:, None], -whole, whole)
+        order, cut = np.nonzero((cuts > 0) & (cuts < n_active[:, None]))
+        first = rank[order] < cut.astype(rank.dtype)[:, None]
+        contrast[order, cut] = self.contrast(own[order], donor[order], first)
+        position = np.minimum(rank, len(cuts) - 2)[:, :, None]
+        steps = np.take_along_axis(np.diff(contrast, axis=1), position, axis=1)
+        return steps * active[:, :, None] / 2
 
-    def _in_batches(self, n_rows: int, build: Callable[[slice], Table]) -> np.ndarray:
-        batches = gen_batches(n_rows, self._batch)
-        return np.vstack([self._predict(transform(self._steps, build(b))) for b in batches])
+    def contrast(self, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> np.ndarray:
+        """Return the worth of coalitions less that of their complements."""
+        return self.evaluate(own, donor, keep) - self.evaluate(own, donor, ~keep)
+
+    def _score(self, own: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        return predicted if self._loss is None else self._loss(own, predicted)
+
+    @abstractmethod
+    def _predict_mixes(self, own: np.ndarray, donor: np.ndarray, keep: np.ndarray) -> np.ndarray:
+        """Return the model's output on the mixes."""
 
 
-def _fastest_predictor(model: Model, sample: Table) -> Callable[[Table], np.ndarray]:
-    """Evaluate a support vector machine by matrix products, if that gives its own output."""
-    own = partial(raw_output, model)
-    is_machine = type(model) in (SVC, SVR, NuSVC, NuSVR) and isinstance(model.kernel, str)
-    if not is_machine or model.kernel == "precomputed" or model.dual_coef_.shape[0] > 1:
-        return own
-    if sparse.issparse(sample) or sparse.issparse(model.dual_coef_) or not len(model.support_):
-        return own
-    expected = own(sample)
-    settings = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
-
-    def by_products(X: Table) -> np.ndarray:
-        X, vectors = np.asarray(X, dtype=float), model.support_vectors_
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            sums = [
-                pairwise_kernels(X[block], vectors, model.kernel, filter_params=True, **settings)
-                @ model.dual_coef_.T
-                for block in gen_batches(len(X), max(_KERNEL_CELLS // len(vectors), 128))
-            ]
-        return np.vstack(sums) + model.intercept_
-
-    gap = np.abs(by_products(sample) - expected).max()
-    return by_products if gap <= 1e-11 * np.abs(expected).max() else own
+def random_ranks(active: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give the active players of each pair the first places, in a random order."""
+    rank = np.argsort(np.argsort(rng.random(active.shape) - active))
+    return rank.astype(np.min_scalar_type(active.shape[1]))

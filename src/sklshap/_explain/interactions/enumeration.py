@@ -16,13 +16,15 @@ def enumerate_pairs(
     step = max(BATCH_ROWS // n_donors, 1)
 
     def work(block: np.ndarray) -> np.ndarray:
-        total = np.zeros((len(block), pairs.shape[1], game.outputs.shape[1]))
+        total = np.zeros((len(block), pairs.shape[1], game.n_outputs))
         for batch in gen_batches(n_coalitions, step):
             keep = np.arange(batch.start, batch.stop)[:, None] >> np.arange(game.n_players) & 1 > 0
             row, coalition, donor = np.indices((len(block), len(keep), n_donors)).reshape(3, -1)
             donor += game.n_explained
             # The weights add up to zero, so this changes nothing but the rounding.
-            gains = game.evaluate(block[row], donor, keep[coalition]) - game.outputs[block[row]]
+            gains = game.evaluate(block[row], donor, keep[coalition]) - game.worth(
+                block[row], block[row]
+            )
             worth = shares @ gains.reshape(len(block), len(keep), n_donors, -1)
             total += _weights(keep, pairs).T @ worth
         return total / 2

@@ -8,12 +8,12 @@ from operator import iadd
 import numpy as np
 
 from sklshap._explain.agnostic.exact import ExactSolver
-from sklshap._explain.agnostic.game import Game
-from sklshap._explain.agnostic.pairs import MAX_EVALUATIONS
+from sklshap._explain.agnostic.game import MAX_EVALUATIONS, Game
 from sklshap._explain.algorithm import Attribution, Solver
 from sklshap._explain.interactions.enumeration import enumerate_pairs
 from sklshap._explain.interactions.sampling import PairSampler, Sampled
 from sklshap._explain.linear import LinearSolver
+from sklshap._explain.sums import SumSolver
 from sklshap._explain.trees.algorithm import TreeSolver
 from sklshap._tables import Table, take_rows
 from sklshap._types import Weights
@@ -89,7 +89,7 @@ class Interplay:
     def values(self, pairs: np.ndarray, rows: np.ndarray, n_strata: int) -> np.ndarray:
         """Return the values ``(rows, pairs, outputs)``; if sampled, from one draw a stratum."""
         if not pairs.size:
-            return np.zeros((len(rows), 0, len(self.attribution.base)))
+            return np.zeros((len(rows), 0, self.attribution.values.shape[2]))
         if self.is_read:
             return self._read(pairs, rows)
         if not self._is_enumerated:
@@ -110,6 +110,8 @@ class Interplay:
         """List the trees of a sum of trees and linear terms, with the mixing of their outputs."""
         if isinstance(self.solver, TreeSolver):
             return [(self.solver, None)]
+        if isinstance(self.solver, SumSolver):
+            return [(s, m) for s, m in self.solver.terms if isinstance(s, TreeSolver)]
         return [] if isinstance(self.solver, LinearSolver) else None
 
     @property
@@ -130,7 +132,7 @@ class Interplay:
 
     def _read(self, pairs: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if not self._terms:
-            return np.zeros((len(rows), pairs.shape[1], len(self.attribution.base)))
+            return np.zeros((len(rows), pairs.shape[1], self.attribution.values.shape[2]))
         given = take_rows(self.rows, rows), self.background, self.shares, self.players
         parts = (
             (solver.interact(*given, self._numbered(pairs)), mixing)

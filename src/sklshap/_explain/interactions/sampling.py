@@ -61,7 +61,7 @@ class PairSampler:
 
     def sample(self, rows: np.ndarray, seed: int, n_jobs: int | None) -> Sampled:
         """Estimate the pairs' values for some of the game's explained rows."""
-        n_strata, n_outputs = len(self._weights), self._game.outputs.shape[1]
+        n_strata, n_outputs = len(self._weights), self._game.n_outputs
         sizes = self._pairs.shape[1], self._pairs.shape[1], self._game.n_players
         totals = Sampled(*(np.zeros((len(rows), size, n_outputs)) for size in sizes))
 
@@ -101,7 +101,7 @@ class PairSampler:
         keep = rng.random((len(own), game.n_players + 1)) < rng.random((len(own), 1))
 
         needed = self._needed(own, donor)
-        outputs = np.zeros((*needed.shape, game.outputs.shape[1]))
+        outputs = np.zeros((*needed.shape, game.n_outputs))
         draws, mixes = np.nonzero(needed)
         for batch in gen_batches(len(draws), max(BATCH_CELLS // game.n_players, 1)):
             draw, mix = draws[batch], mixes[batch]

@@ -35,14 +35,14 @@ class TreeSolver(CheckedSolver):
 
         They cancel in a row's sum, so it is `attribute` that checks the copy on these rows.
         """
-        encoded = encode(self._steps, X, background, players)
+        encoded = encode(self.steps, X, background, players)
         return self.all_outputs(self.engine.interact(*encoded, shares, pairs, self._n_jobs))
 
     def linked(
         self, X: Table, background: Table, players: np.ndarray, pairs: np.ndarray
     ) -> np.ndarray:
         """Return the positions of the pairs that share a path. No others can interact."""
-        return self.engine.linked(encode(self._steps, X, background, players).owners, pairs)
+        return self.engine.linked(encode(self.steps, X, background, players).owners, pairs)
 
     def _predict(self, rows: Table) -> np.ndarray:
         return self.all_outputs(self.engine.predict(rows))
