@@ -82,6 +82,14 @@ def test_groups_and_classes():
     assert_matches(explainer.importances(X), explainer(X))
 
 
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize("output", ["probability", "loss"])
+def test_other_outputs(output):
+    explainer = Explainer(LogisticRegression().fit(X, y > 0), X[:10], output=output)
+    target = y > 0 if output == "loss" else None
+    assert_matches(explainer.importances(X, y=target), explainer(X, target))
+
+
 def test_sums_of_partitions_merge_in_any_order(explainer):
     values, labels = explainer.attribute(X).values, pd.Series(LABELS)
     parts = [

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.svm import SVR
 
 from sklshap import AdditivityWarning, ImportanceReport, NoiseProbedEstimator
 from sklshap._report.checks.noise import check_noise
@@ -145,6 +146,14 @@ def test_a_tiny_background():
     table = report.checks["background"].table
     assert table.index[table["used"]].tolist() == [len(report.estimator_.masker_.data)] == [2]
     assert table["distance"][2] > 0.1 > table["distance"][32]
+
+
+@pytest.mark.parametrize(("size", "status"), [("auto", "pass"), (2, "warn")])
+def test_sampling_noise_is_not_laid_on_the_background(size, status):
+    X, y = make_data(700)
+    model = FrozenEstimator(SVR(C=5).fit(X[:60], y[:60] * X["b"][:60]))
+    check = run(model, X, y * X["b"], background_size=size, explain_size=200).checks["background"]
+    assert check.status == status
 
 
 def test_pure_noise():

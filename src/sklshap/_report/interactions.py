@@ -11,7 +11,7 @@ from sklshap._report.wording import counted, listing
 from sklshap._tables import feature_names
 from sklshap.inspection import interaction_importance
 
-MAX_FEATURES, MAX_ROWS = 10, 3000
+MAX_FEATURES, MAX_ROWS, MAX_SAMPLED_ROWS = 10, 3000, 1000
 _COLUMNS = ["first", "second", "importance", "pvalue", "qvalue", "verdict"]
 
 
@@ -48,7 +48,7 @@ def find_interactions(bench: Bench, importances: pd.Series, passed: list[str]) -
         cv=bench.splits if refits else None,
         groups=data.groups,
         sample_weight=data.weights,
-        max_rows=MAX_ROWS,
+        max_rows=MAX_ROWS if bench.fitted.algorithm_ in ("tree", "linear") else MAX_SAMPLED_ROWS,
         n_jobs=bench.fitted.n_jobs,
         random_state=bench.seed,
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sklshap._explain.algorithm import mean_absolute
+from sklshap._explain.algorithm import Attribution, mean_absolute
 from sklshap._explain.background import draw_background
 from sklshap._explain.explainer import Explainer
 from sklshap._report.bench import Bench
@@ -15,7 +15,7 @@ from sklshap._report.wording import counted
 from sklshap._tables import take_rows
 
 MAX_DISTANCE = 0.1
-MIN_ROWS, MIN_REFERENCE = 8, 128
+MIN_ROWS, MIN_REFERENCE, N_ORDERS = 8, 128, 256
 
 
 def check_background(bench: Bench, leading: Sequence[str]) -> Check:
@@ -25,8 +25,9 @@ def check_background(bench: Bench, leading: Sequence[str]) -> Check:
     used = fitted.background_size_
     largest = min(X.shape[0], max(4 * used, MIN_REFERENCE))
     sizes = sorted({max(1, used // 16), max(1, used // 4), used, max(used, largest // 4), largest})
-    # The plan's rows times its background is what one fit can afford with this model.
-    n_rows = np.clip(plan.explain_size * plan.background_size // 1000, 30, 1000)
+    # The plan's rows times their donors is what one fit can afford with this model.
+    n_donors = plan.background_size if plan.n_orders == 1 else min(plan.n_orders // 2, 32)
+    n_rows = np.clip(plan.explain_size * n_donors // 1000, 30, 1000)
     rows = np.random.default_rng(seed).permutation(np.unique(fitted.held_out_.rows))[:n_rows]
     row_weights = bench.data.weights_of(rows)
 
@@ -41,11 +42,13 @@ def check_background(bench: Bench, leading: Sequence[str]) -> Check:
             plan.algorithm,
             fitted.n_jobs,
             seed,
+            N_ORDERS,
             feature_groups=plan.groups,
         )
-        values[size] = explainer.attribute(take_rows(X, rows)).values
+        values[size] = explainer.attribute(take_rows(X, rows))
     importances = pd.DataFrame(
-        {size: mean_absolute(each, row_weights) for size, each in values.items()}, bench.names
+        {size: mean_absolute(each.values, row_weights) for size, each in values.items()},
+        bench.names,
     )
     shifts = {size: shift(importances[largest], importances[size], leading) for size in sizes}
     table = pd.DataFrame(
@@ -75,8 +78,13 @@ def check_background(bench: Bench, leading: Sequence[str]) -> Check:
     return Check("Background", question, status, message, table, importances)
 
 
-def _distance(values: np.ndarray, reference: np.ndarray, weights: np.ndarray | None) -> float:
-    error, size = (
-        mean_absolute(part**2, weights).sum() for part in (values - reference, reference)
+def _distance(found: Attribution, reference: Attribution, weights: np.ndarray | None) -> float:
+    """Return the relative error, less what is owed to sampling and not to the background."""
+
+    def squares(values: np.ndarray | None) -> float:
+        return 0 if values is None else mean_absolute(values**2, weights).sum()
+
+    error = (
+        squares(found.values - reference.values) - squares(found.errors) - squares(reference.errors)
     )
-    return float(np.sqrt(error / size)) if size else 0.0
+    return float(np.sqrt(max(error, 0) / size)) if (size := squares(reference.values)) else 0.0
