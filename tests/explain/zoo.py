@@ -423,6 +423,14 @@ def cat_multiclass():
 
 
 @case
+def cat_bare_classifier():
+    """It has classes but no predict_proba, and yet its output is a margin."""
+    X, y = _numeric()
+    settings = {"iterations": 5, "loss_function": "Logloss", "allow_writing_files": False}
+    return _sk(catboost.CatBoost(settings | {"verbose": False, "thread_count": 1}), X, _classes(y))
+
+
+@case
 def cat_depthwise():
     return _cat("Regressor", *_numeric(), grow_policy="Depthwise")
 

@@ -37,6 +37,7 @@ def raw_output(model: Model, X: Table) -> np.ndarray:
     """Return the raw response as floats."""
     output, final = response(model, X, "raw"), unwrap(model)[1]
     has_scores = hasattr(final, "decision_function") or hasattr(final, "predict_proba")
+    has_scores |= library_of(final).is_booster(final)  # CatBoost's has classes, and gives margins.
     if getattr(final, "__name__", None if has_scores else "predict") == "predict":
         output = _as_quantities(unwrap(owner_of(final))[1], output)
     try:
