@@ -24,6 +24,8 @@ from sklshap._types import Columns, Model, Weights
 
 MAX_ENUMERATED = 6
 _LARGE_BACKGROUND = 512
+_SAMPLED_BACKGROUND = 256
+"""In a larger one, too few of a fold's rows meet each donor to learn its effect."""
 MAX_VALUES = 2 * 10**7
 """The held-out values that a fit keeps: rows times columns times outputs."""
 _DEEP_TREE_NODES = 300
@@ -125,7 +127,7 @@ def _automatic(trial: Explainer, X: Table, n_players: int, algorithm: str) -> Pl
     n_walks, n_rows = _affordable(per_walk, X.shape[0], most)
     if n_walks < FEWEST_WALKS:
         return Plan(algorithm, n_walks, n_rows)
-    return Plan(algorithm, _LARGE_BACKGROUND, n_rows, 2 * n_walks)
+    return Plan(algorithm, max(4 * n_walks, _SAMPLED_BACKGROUND), n_rows, 2 * n_walks)
 
 
 def _exact_plan(solver: Solver, n_players: int, algorithm: str) -> Plan:

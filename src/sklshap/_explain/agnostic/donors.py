@@ -2,8 +2,8 @@
 
 Much of a draw's value is its donor's doing, whichever row is explained. For each player, the
 background is sorted by that player's cell and cut into strata, and a stratum's effect is estimated
-from all the draws that met it. With many draws, each donor is a stratum of its own. Each row then
-gets its own slopes, on those effects and on the donor's cell.
+from all the draws that met it, as a line in the explained row's cell. With many draws, each donor
+is a stratum of its own. Each row then gets slopes on those effects and on the donor's cell.
 
 All that is learnt from other draws than those it corrects, and averages to zero over the
 background, so the values stay unbiased.
@@ -18,6 +18,7 @@ from sklshap._types import Weights
 
 _N_FOLDS = 4
 _DRAWS_PER_STRATUM = 16
+_PRIOR_TILT = 4
 _SORTED_CELLS = 2**22
 _PRIOR_DRAWS = 8
 """How firmly a row is held to respond to the strata's effects as the other rows do."""
@@ -30,18 +31,21 @@ class Donors:
         count = game.n_background
         self._game, self._base = game, game.base(shares)
         self._shares = np.full(count, 1 / count) if shares is None else shares
-        cells = game.predictions[game.n_explained :, -1:]  # It stands in for a very wide table.
-        by_output = np.argsort(cells[:, 0], kind="stable")
-        if not sparse.issparse(game.inputs) and count * game.n_players <= _SORTED_CELLS:
-            rows = take_rows(game.inputs, slice(game.n_explained, None))
-            cells = numeric_view(take_columns(rows, np.unique(game.players, return_index=True)[1]))
+        outputs = game.predictions[:, -1:]
+        by_output = np.argsort(outputs[game.n_explained :, 0], kind="stable")
+        if sparse.issparse(game.inputs) or count * game.n_players > _SORTED_CELLS:
+            both = outputs  # It stands in for the cells of a very wide table.
+        else:
+            columns = np.unique(game.players, return_index=True)[1]
+            both = numeric_view(take_columns(game.inputs, columns))
+        cells = both[game.n_explained :]
         order = by_output[np.argsort(cells[by_output], axis=0, kind="stable")]
         self._quantiles = np.empty(order.shape)
         middles = np.cumsum(self._shares[order], axis=0) - self._shares[order] / 2
         np.put_along_axis(self._quantiles, order, middles.clip(0, 1 - 1e-12), axis=0)
         means, spreads = column_moments(cells)
-        scores = np.nan_to_num((cells - means) / np.where(spreads > 0, spreads, np.nan)).clip(-4, 4)
-        self._scores = scores - self._shares @ scores
+        scores = np.nan_to_num((both - means) / np.where(spreads > 0, spreads, np.nan)).clip(-4, 4)
+        self._scores = scores - self._shares @ scores[game.n_explained :]
 
     def draw(self, n_rows: int, n_draws: int, rng: np.random.Generator) -> np.ndarray:
         return rng.choice(len(self._shares), (n_rows, n_draws), p=self._shares)
@@ -56,7 +60,8 @@ class Donors:
         strata = (self._quantiles * n_strata).astype(np.intp)
         masses = np.array([np.bincount(each, self._shares, n_strata) for each in strata.T])
         places = strata[donors] + n_strata * np.arange(n_players)  # A number for each player's.
-        scores = np.broadcast_to(self._scores[donors], places.shape)
+        scores = np.broadcast_to(self._scores[self._game.n_explained + donors], places.shape)
+        own_scores = np.broadcast_to(_centred(self._scores[None, rows])[0, :, None], places.shape)
         base = self._base[rows] if self._base.ndim > 1 else self._base
         wanted = self._game.worth(rows, rows) - base
         corrected, folds = np.empty_like(values), np.arange(n_draws) % _N_FOLDS
@@ -64,24 +69,35 @@ class Donors:
             used, seen = folds == fold, folds != fold
             for k in range(n_outputs):
                 own = values[..., k]
-                effects = _stratum_effects(own[:, seen], places[:, seen], masses)
-                known = effects[places[:, seen]], scores[:, seen]
-                gains, slopes, noise = _row_slopes(own[:, seen], *known)
-                found = own[:, used] - gains * effects[places[:, used]] - slopes * scores[:, used]
+                effects = _stratum_effects(own, places, own_scores, seen, masses)
+                gains, slopes, noise = _row_slopes(own[:, seen], effects[:, seen], scores[:, seen])
+                found = own[:, used] - gains * effects[:, used] - slopes * scores[:, used]
                 gaps = wanted[:, None, k] - found.sum(axis=2)
                 corrected[..., k][:, used] = found + gaps[:, :, None] * noise
         return corrected
 
 
-def _stratum_effects(values: np.ndarray, places: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    flat, size = places.ravel(), places.shape[2] * masses.shape[1]
-    counts = np.bincount(flat, minlength=size).clip(1)
-    centred = _centred(values)
-    effects = np.bincount(flat, centred.ravel(), size) / counts
-    # A row's mean holds its own donors' effects, which the first pass took for the row's.
-    centred += effects[places].mean(axis=1, keepdims=True)
-    effects = (np.bincount(flat, centred.ravel(), size) / counts).reshape(places.shape[2], -1)
-    return (effects - (effects * masses).sum(axis=1, keepdims=True)).ravel()
+def _stratum_effects(
+    values: np.ndarray, places: np.ndarray, scores: np.ndarray, seen: np.ndarray, masses: np.ndarray
+) -> np.ndarray:
+    """Fit a line in the row's own cell for each stratum, to the ``seen`` draws; apply it to all."""
+    met, left, cells = places[:, seen], _centred(values[:, seen]), scores[:, seen]
+
+    def sums(terms: np.ndarray | None) -> np.ndarray:
+        weights = None if terms is None else terms.ravel()
+        return np.bincount(met.ravel(), weights, places.shape[2] * masses.shape[1])
+
+    def without_mean(effects: np.ndarray) -> np.ndarray:
+        effects = effects.reshape(places.shape[2], -1)
+        return (effects - (effects * masses).sum(axis=1, keepdims=True)).ravel()
+
+    counts = sums(None).clip(1)
+    # A row's mean holds its own donors' effects, which a first pass takes for the row's.
+    left += (sums(left) / counts)[met].mean(axis=1, keepdims=True)
+    levels = sums(left) / counts
+    left -= levels[met]
+    tilts = sums(left * cells) / (sums(cells * cells) + _PRIOR_TILT)
+    return without_mean(levels)[places] + without_mean(tilts)[places] * scores
 
 
 def _row_slopes(values: np.ndarray, effects: np.ndarray, scores: np.ndarray) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg
 
 MAX_PLAYERS = 62
-_MOST_TERMS, _MOST_ROWS, _MOST_PARENTS = 512, 4096, 48
+_MOST_TERMS, _MOST_ROWS, _MOST_PARENTS = 400, 3072, 32
 _SIGNIFICANT = 2.5
 
 
@@ -22,17 +22,18 @@ def without_interactions(
     ``members`` is shaped ``(draws, coalitions, players)``. The last contrast is of all players.
     """
     n_draws, _, n_players = members.shape
-    absent = np.pad(~members @ (1 << np.arange(n_players)), ((0, 0), (0, 1)))
+    singles = (1 << np.arange(n_players)).astype(np.min_scalar_type(1 << n_players - 1))
+    absent = np.pad(~members @ singles, ((0, 0), (0, 1)))
     rest, values = contrasts.copy(), np.zeros((n_draws, n_players, contrasts.shape[2]))
     for learn, use in (
         (slice(0, None, 2), slice(1, None, 2)),
         (slice(1, None, 2), slice(0, None, 2)),
     ):
         seen = contrasts[learn].reshape(-1, contrasts.shape[2])[:_MOST_ROWS]
-        terms, coefficients = _select(absent[learn].ravel()[:_MOST_ROWS], seen, n_players)
+        terms, coefficients = _select(absent[learn].ravel()[:_MOST_ROWS], seen, singles)
         for draw in range(n_draws)[use]:
             rest[draw] -= _products(absent[draw], terms) @ coefficients
-        flags = terms >> np.arange(n_players)[:, None] & 1
+        flags = terms & singles[:, None] > 0
         values[use] = flags / flags.sum(axis=0) @ coefficients
     return rest, values
 
@@ -43,23 +44,26 @@ def _products(absent: np.ndarray, terms: np.ndarray) -> np.ndarray:
     return (1 - 2 * odd.view(np.int8)).astype(np.float32)
 
 
-def _select(absent: np.ndarray, y: np.ndarray, n_players: int) -> tuple[np.ndarray, np.ndarray]:
+def _select(
+    absent: np.ndarray, y: np.ndarray, singles: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Grow a set of terms by least squares, adding two players at a time to the strongest."""
-    singles = 1 << np.arange(n_players)
+    n_players, scale = len(singles), np.abs(y).max() or 1.0
+    y = (y / scale).astype(np.float32)
     steps = np.add(*singles[np.array(np.triu_indices(n_players, 1))])
     step_products = _products(absent, steps)
     most = min(len(y) // 3, _MOST_TERMS)
-    terms, n_new, last = singles, n_players, np.inf
+    terms, last = singles, np.inf
     while True:
         terms, coefficients, residuals = _fit(absent, y, terms, n_players)
         error = np.square(residuals).sum() / (len(y) - len(terms))
-        n_new = min(max(len(terms), n_players), most - len(terms))
-        if n_new < n_players // 2 or error > 0.8 * last or error <= 1e-12 * np.square(y).mean():
-            return terms, coefficients
+        n_new = min(2 * len(terms), most - len(terms))
+        if n_new < n_players // 2 or error > 0.7 * last or error <= 1e-10 * np.square(y).mean():
+            return terms, coefficients * scale
         strongest = np.argsort(-np.square(coefficients[n_players:]).sum(axis=1))[:_MOST_PARENTS]
         parents = np.r_[singles, terms[n_players:][strongest]]
-        products, scaled = _products(absent, parents).T, (residuals / error**0.5).astype(np.float32)
-        scores = sum(np.square(products * each @ step_products) for each in scaled.T)
+        products = _products(absent, parents).T
+        scores = sum(np.square(products * each @ step_products) for each in residuals.T)
         candidates, first = np.unique(parents[:, None] ^ steps, return_index=True)
         scores = np.where(np.isin(candidates, terms), -1, np.ravel(scores)[first])
         best = np.argsort(-scores)[:n_new]
@@ -72,11 +76,10 @@ def _fit(
     """Fit, drop the interactions that may be noise, and fit again. Also return the residuals."""
     products = _products(absent, terms)
     gram = (products.T @ products).astype(float) + 1e-6 * np.eye(len(terms))  # Whole numbers.
-    products = products.astype(float)
     moments = products.T @ y
     root = linalg.lapack.dtrtri(linalg.cholesky(gram, check_finite=False))[0]
     coefficients = root @ (root.T @ moments)
-    noise = np.square(y - products @ coefficients).sum() / (len(y) - len(terms))
+    noise = np.square(y - products @ coefficients.astype(np.float32)).sum() / (len(y) - len(terms))
     is_kept = np.square(coefficients).sum(axis=1) > _SIGNIFICANT**2 * noise * np.square(root).sum(1)
     is_kept[:n_players] = True
     factor = linalg.cho_factor(gram[np.ix_(is_kept, is_kept)], check_finite=False)
@@ -84,4 +87,4 @@ def _fit(
         0,
         linalg.cho_solve(factor, moments[is_kept], check_finite=False),
     )
-    return terms[is_kept], coefficients[is_kept], y - products @ coefficients
+    return terms[is_kept], coefficients[is_kept], y - products @ coefficients.astype(np.float32)
