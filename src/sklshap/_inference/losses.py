@@ -40,6 +40,13 @@ class Loss(ABC):
     def curvature(self, eta: np.ndarray) -> np.ndarray:
         """Return how fast each residual is expected to fall as its own output rises."""
 
+    def blind_curvature(self, eta: np.ndarray) -> np.ndarray:
+        """Return a curvature that owes nothing to a row's own target, so a test may weigh by it."""
+        curvature = self.curvature(eta)
+        if self.name in ("cox", "ranking", "custom", "custom score"):
+            return np.broadcast_to(curvature.mean(axis=0), eta.shape)
+        return curvature
+
     def mean(self, eta: np.ndarray) -> np.ndarray:
         return self.values(eta) @ self.weights / self.weights.sum()
 

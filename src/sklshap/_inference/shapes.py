@@ -61,17 +61,23 @@ def _unit(seen: Observations, shapes: np.ndarray) -> np.ndarray:
     return shapes / np.where(spreads > 1e-6, spreads, np.inf)[:, None]
 
 
-def smooth_basis(cells: np.ndarray, categorical: bool) -> np.ndarray:
-    """Return functions of one column, ``(functions, rows)``: its levels, or a linear spline."""
+def smooth_basis(
+    cells: np.ndarray,
+    categorical: bool,
+    n_knots: int | None = None,
+    degree: int = 1,
+    n_levels: int = MAX_LEVELS,
+) -> np.ndarray:
+    """Return functions of one column, ``(functions, rows)``: its commonest levels, or a spline."""
     missing = np.isnan(cells)
     levels, codes, counts = np.unique(cells[~missing], return_inverse=True, return_counts=True)
-    n_knots = int(np.clip(len(cells) // _ROWS_PER_KNOT, 3, _MAX_KNOTS))
-    if categorical or len(levels) <= 3 * n_knots:
+    n_knots = n_knots or int(np.clip(len(cells) // _ROWS_PER_KNOT, 3, _MAX_KNOTS))
+    if categorical or len(levels) <= min(3 * n_knots, n_levels):
         by_frequency = np.argsort(-counts, kind="stable").argsort()
-        functions = by_frequency[codes] == np.arange(min(len(levels), MAX_LEVELS))[:, None]
+        functions = by_frequency[codes] == np.arange(min(len(levels), n_levels))[:, None]
     else:
         knots = levels[np.linspace(0, len(levels) - 1, n_knots).astype(int)].astype(float)
-        spline = BSpline(np.r_[knots[0], knots, knots[-1]], np.eye(n_knots), 1)
+        spline = BSpline(np.pad(knots, degree, "edge"), np.eye(n_knots + degree - 1), degree)
         functions = spline(cells[~missing]).T
     basis = np.zeros((len(functions) + missing.any(), len(cells)))
     basis[: len(functions), ~missing], basis[len(functions) :] = functions, missing
