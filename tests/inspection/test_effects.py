@@ -2,13 +2,18 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from explain.zoo import CASES
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import inspection as reference
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
-from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -16,7 +21,14 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
-from sklshap.inspection import accumulated_local_effects, partial_dependence
+from sklshap import Explainer
+from sklshap._explain.trees.algorithm import TreeSolver
+from sklshap.inspection import (
+    _dependence,
+    _tree_curves,
+    accumulated_local_effects,
+    partial_dependence,
+)
 
 IRIS, SPECIES = load_iris(return_X_y=True, as_frame=True)
 BOTH = pytest.mark.parametrize("effect", [partial_dependence, accumulated_local_effects])
@@ -248,3 +260,84 @@ def test_the_default_grid_is_scikit_learns_in_any_unit(scale):
     model = Formula(lambda X: X[:, 0])
     expected = reference.partial_dependence(model, X, [0]).grid_values[0] * scale
     assert_allclose(partial_dependence(model, X * scale, 0).grid_values[0], expected)
+
+
+def by_predicting(monkeypatch, *arguments, **options):
+    with monkeypatch.context() as patch:
+        patch.setattr(_tree_curves, "_FEWEST_PREDICTIONS", np.inf)
+        return partial_dependence(*arguments, **options)
+
+
+@pytest.fixture
+def engine_only(monkeypatch):
+    """Send the smallest jobs to the engine, and list whether it did each."""
+    done = []
+
+    def spy(*arguments):
+        done.append((found := _tree_curves.tree_curves(*arguments)) is not None)
+        return found
+
+    monkeypatch.setattr(_tree_curves, "_FEWEST_PREDICTIONS", 0)
+    monkeypatch.setattr(_dependence, "tree_curves", spy)
+    return done
+
+
+def assert_same_curves(found, expected, tolerance=1e-9):
+    assert found.outputs == expected.outputs
+    for name in ("average", "mean_response", "individual"):
+        if getattr(expected, name) is not None:
+            assert_allclose(getattr(found, name), getattr(expected, name), tolerance, tolerance)
+
+
+@pytest.mark.filterwarnings("ignore:.*booster=")
+@pytest.mark.parametrize("name", [name for name in CASES if "multi_label" not in name])
+def test_curves_from_the_engine_equal_predictions(name, engine_only, monkeypatch):
+    model, X, background, _, _ = CASES[name]()
+    if not hasattr(model, "fit"):
+        pytest.skip("Partial dependence takes only estimators.")
+    is_trees = isinstance(Explainer(model, background).interplay(X).solver, TreeSolver)
+    tolerance = 1e-5 if "xgb" in name or "float32" in name else 1e-9
+    for features, method in ([2], "raw"), ([0, X.shape[1] - 1], "raw"), ([0], "auto"):
+        expected = by_predicting(monkeypatch, model, X, features, response_method=method)
+        found = partial_dependence(model, X, features, response_method=method)
+        assert_same_curves(found, expected, tolerance)
+        assert engine_only[-1] == is_trees or method == "auto"
+
+
+@pytest.mark.parametrize("method", ["raw", "predict_proba"])
+def test_curves_of_a_pipeline_with_gaps_labels_and_any_grid(engine_only, monkeypatch, method):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=400), "b": rng.integers(9, size=400)})
+    X = X.assign(town=rng.choice(list("pqrstu"), 400), a=X.a.mask(X.b == 3))
+    y = np.digitize(np.sin(X.b) * X.town.isin(["q", "t"]) + X.a.fillna(2), [0, 1])
+    encoder = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    model = make_pipeline(encoder, HistGradientBoostingClassifier(max_iter=5)).fit(X, y)
+    grids = {"a": [2, np.nan, -1, 0.5, -1, 9], "b": [4.5, 0.2, 7.5]}
+    options = {"custom_values": grids, "response_method": method, "sample_weight": X.b}
+    monkeypatch.setattr(_dependence, "ROWS_AT_ONCE", 4000)
+    for table in (X, X.iloc[:, ::-1], pl.DataFrame(X.to_dict("list"))):
+        for features in ("a", "b", "town", ["town", "a"]):
+            expected = by_predicting(monkeypatch, model, table, features, **options)
+            engine_only.clear()
+            assert_same_curves(partial_dependence(model, table, features, **options), expected)
+            assert all(engine_only)
+
+
+def test_curves_follow_a_refit_and_other_rows(engine_only, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    model, y = DecisionTreeRegressor(), (X[:, 0] > 0) * 1.0
+    partial_dependence(model.fit(X, y), X, 0)
+    y[1] += 1  # No row that is checked reaches the new leaf.
+    for rows in (X, X[::-1]):
+        found = partial_dependence(model.fit(X, y) if rows is X else model, rows, 0)
+        assert engine_only[-1]
+        assert_same_curves(found, by_predicting(monkeypatch, model, rows, 0))
+
+
+def test_a_model_that_changes_its_trees_output_is_predicted(engine_only):
+    class Capped(DecisionTreeRegressor):
+        def predict(self, X):
+            return super().predict(X).clip(max=1.9)
+
+    curve = partial_dependence(Capped(random_state=0).fit(IRIS, SPECIES), IRIS, 3)
+    assert engine_only == [False] and curve.individual.max() == 1.9

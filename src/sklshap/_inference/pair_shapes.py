@@ -2,22 +2,21 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
 from scipy import stats
-from scipy.interpolate import BSpline
 from sklearn.tree import DecisionTreeRegressor
 
 from sklshap._inference.levelling import Cells
 from sklshap._inference.observations import Observations
-from sklshap._inference.shapes import line_and_parabola
+from sklshap._inference.shapes import line_and_parabola, smooth_basis
 
 Members = Callable[[int], tuple[np.ndarray, np.ndarray]]
 """Gives a player's standardized columns ``(rows, members)``, and flags the categories."""
 
-_MAX_COMPONENTS, _MAX_MEMBERS = 3, 6
+_MAX_COMPONENTS, _MAX_MEMBERS, _MAX_SLOPES = 3, 6, 12
 _CELL_ROWS = 10
 
 
@@ -29,9 +28,19 @@ class PairShapes:
 
     def __init__(self, seen: Observations, members: Members, size: float) -> None:
         self._seen, self._size = seen, size
-        self._members = cache(members)
+        self._columns, self._members = members, cache(self._find_members)
         self.cells = cache(self._cells)
         self.line, self.lean, self.rich = map(cache, (self._line, self._lean, self._rich))
+
+    def _find_members(self, player: int) -> tuple[np.ndarray, np.ndarray]:
+        """A group with few combinations is one category, and a large one leads with its axis."""
+        whole = self._seen.cells[:, [player]], self._seen.categorical[[player]]
+        if self._seen.categorical[player] and len(np.unique(whole[0])) <= self._size / 10:
+            return whole
+        cells, categorical = self._columns(player)
+        if len(categorical) <= _MAX_MEMBERS:
+            return cells, categorical
+        return np.hstack([whole[0], cells]), np.r_[whole[1], categorical]
 
     def _line(self, player: int) -> np.ndarray:
         return line_and_parabola(self._seen, np.array([player]))[0, 0]
@@ -48,23 +57,24 @@ class PairShapes:
         n_knots = int(np.clip(np.cbrt(self._size / len(categorical)) / 2, 2, 10))
         n_levels = int(np.clip(self._size / 20, 8, 100))
         blocks = [
-            _basis(column, is_category, n_knots, 3, n_levels)
+            smooth_basis(column, is_category, n_knots, 3, n_levels)[1:]
             for column, is_category in zip(cells.T, categorical, strict=True)
         ]
         lines = np.nan_to_num(cells.T[~categorical])
         return _standardized(np.vstack([*blocks, *(a * b for a, b in combinations(lines, 2))]))
 
     def of_pair(self, pair: np.ndarray, effect: np.ndarray, is_rich: bool) -> np.ndarray:
-        """The pair's values, their steps in the two players, and a coarse surface."""
-        first, second = pair.tolist()
+        """The pair's values and product; if rich, steps, a surface and slopes that vary too."""
+        first, second = players = pair.tolist()
         blocks = [_components(effect), self.line(first) * self.line(second)]
         if is_rich:
-            n_knots = int(np.clip(np.sqrt(np.sqrt(self._size)) / 1.7, 3, 6))
+            seen, n_knots = self._seen, int(np.clip(self._size**0.25 / 1.7, 3, 6))
             one, other = (
-                _basis(self._seen.cells[:, j], self._seen.categorical[j], n_knots, 1, n_knots + 2)
-                for j in (first, second)
+                smooth_basis(seen.cells[:, j], seen.categorical[j], n_knots, 1, n_knots + 2)[1:]
+                for j in players
             )
-            blocks += [self._steps([first, second], effect), *(one[:, None] * other)]
+            blocks += [self._steps(players, effect), *(one[:, None] * other)]
+            blocks += [self.line(i) * self.rich(j)[:_MAX_SLOPES] for i, j in permutations(players)]
         return _standardized(np.vstack(blocks))
 
     def _cells(self, player: int) -> Cells:
@@ -101,24 +111,6 @@ class PairShapes:
 def _components(effect: np.ndarray) -> np.ndarray:
     axes = np.linalg.eigh(effect.T @ effect)[1][:, -_MAX_COMPONENTS:]
     return (effect @ axes).T / (effect.std() or 1)
-
-
-def _basis(
-    cells: np.ndarray, categorical: bool, n_knots: int, degree: int, n_levels: int
-) -> np.ndarray:
-    missing = np.isnan(cells)
-    levels, codes, counts = np.unique(cells[~missing], return_inverse=True, return_counts=True)
-    if categorical or len(levels) <= n_knots + degree:
-        by_frequency = np.argsort(-counts, kind="stable").argsort()
-        functions = by_frequency[codes] == np.arange(min(len(levels) - 1, n_levels))[:, None]
-    else:
-        knots = levels[np.linspace(0, len(levels) - 1, n_knots).astype(int)].astype(float)
-        spline = BSpline(np.pad(knots, degree, "edge"), np.eye(n_knots + degree - 1), degree)
-        functions = spline(cells[~missing]).T
-        functions = functions[1:] if degree > 1 else functions
-    basis = np.zeros((len(functions) + missing.any(), len(cells)))
-    basis[: len(functions), ~missing], basis[len(functions) :] = functions, missing
-    return basis
 
 
 def _standardized(functions: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from sklshap.inspection import _grid
 from sklshap.inspection._grid import MAX_GRID_POINTS
 from sklshap.inspection._inputs import find_categorical, limit_rows, read_weights
 from sklshap.inspection._results import FeatureEffect
+from sklshap.inspection._tree_curves import tree_curves
 from sklshap.inspection._what_if import WhatIf
 
 ROWS_AT_ONCE = 2_000_000
@@ -39,6 +40,7 @@ def partial_dependence(
 
     The values are those of :func:`sklearn.inspection.partial_dependence` with
     ``method="brute"``. Integer columns, missing labels and any data frame are accepted too.
+    A tree model's values come from one walk of its trees, and not from a prediction for each point.
 
     Parameters
     ----------
@@ -102,7 +104,7 @@ def partial_dependence(
             grids[j] = _grid.even_grid(present, grid_resolution, percentiles)
 
     rows = limit_rows(weighted, max_rows, np.random.default_rng(random_state))
-    average, individual = _sweep(model, rows, weights[rows], grids)
+    average, individual, own = _sweep(model, rows, weights[rows], grids)
     return FeatureEffect(
         method="partial dependence",
         features=tuple(finder.names[j] for j in positions),
@@ -112,7 +114,7 @@ def partial_dependence(
         response=model.method,
         outputs=model.labels(len(average)),
         average=average,
-        mean_response=np.average(model.at(rows, {}), axis=0, weights=weights[rows]),
+        mean_response=np.average(own, axis=0, weights=weights[rows]),
         individual=individual,
         rows=rows,
     )
@@ -120,8 +122,8 @@ def partial_dependence(
 
 def _sweep(
     model: WhatIf, rows: np.ndarray, weights: np.ndarray, grids: dict[int, pd.Series]
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the mean output at each grid point and, for one feature, every row's."""
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """Return each grid point's mean output, every row's for one feature, and the rows' own."""
     shape = tuple(map(len, grids.values()))
     if prod(shape) > MAX_GRID_POINTS:
         raise ValueError(
@@ -129,16 +131,24 @@ def _sweep(
             "Lower grid_resolution, or choose categories with custom_values."
         )
     places = np.indices(shape).reshape(len(shape), -1)
-    means, curves = [], []
-    for points in gen_batches(prod(shape), max(ROWS_AT_ONCE // len(rows), 1)):
-        n_points = points.stop - points.start
-        # A row's variants lie together, so that trees take nearly the same paths in turn.
-        cells = {
-            j: (grid, np.tile(place[points], len(rows)))
-            for (j, grid), place in zip(grids.items(), places, strict=True)
+    means, curves, own = [], [], None
+    for batch in gen_batches(prod(shape), max(ROWS_AT_ONCE // len(rows), 1)):
+        points = {
+            j: (grid, place[batch]) for (j, grid), place in zip(grids.items(), places, strict=True)
         }
-        outputs = model.at(rows.repeat(n_points), cells).reshape(len(rows), n_points, -1)
-        means.append(np.average(outputs, axis=0, weights=weights))
+        if found := tree_curves(model, rows, points):
+            outputs, own = found
+        else:
+            # A row's variants lie together, so that trees take nearly the same paths in turn.
+            n_points = batch.stop - batch.start
+            cells = {j: (grid, np.tile(at, len(rows))) for j, (grid, at) in points.items()}
+            outputs = model.at(rows.repeat(n_points), cells).reshape(len(rows), n_points, -1)
+        means.append(np.einsum("r,rpk->pk", weights / weights.sum(), outputs))
         if len(grids) == 1:
             curves.append(outputs.transpose(2, 0, 1))
-    return np.concatenate(means).T.reshape(-1, *shape), np.dstack(curves) if curves else None
+    average = np.concatenate(means).T.reshape(-1, *shape)
+    return (
+        average,
+        np.dstack(curves) if curves else None,
+        model.at(rows, {}) if own is None else own,
+    )

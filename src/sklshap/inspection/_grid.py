@@ -4,6 +4,7 @@ A grid is a Series in the feature's own dtype, so that the model gets the column
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,8 @@ def even_grid(present: pd.Series, size: int, percentiles: Sequence[float]) -> pd
     if len(distinct) < size:
         return distinct
     numbers = as_numbers(present)
-    low, high = _grid_ends(numbers, percentiles)
+    ends = _end_ranks(len(numbers), tuple(percentiles))
+    low, high = np.interp(ends, np.arange(len(numbers)), np.sort(numbers))
     if low == high:  # Nearly every row holds one value, and the effect lies in the others.
         low, high = numbers.min(), numbers.max()
     points = np.linspace(low, high, size)
@@ -62,15 +64,16 @@ def even_grid(present: pd.Series, size: int, percentiles: Sequence[float]) -> pd
     return distinct.iloc[np.unique(nearest).astype(np.intp)].reset_index(drop=True)
 
 
-def _grid_ends(numbers: np.ndarray, percentiles: Sequence[float]) -> np.ndarray:
+@lru_cache
+def _end_ranks(count: int, percentiles: tuple[float, ...]) -> np.ndarray:
     """Ask scikit-learn for the ends of its grid: its releases define a percentile differently."""
     # It is given ranks, because it refuses ends that are close on an absolute scale.
-    ranks = np.arange(len(numbers), dtype=float)
+    ranks = np.arange(count, dtype=float)
     model = DummyRegressor().fit(ranks[:, None], ranks)
     ends = partial_dependence(
         model, ranks[:, None], [0], percentiles=percentiles, grid_resolution=2
     )
-    return np.interp(ends.grid_values[0], ranks, np.sort(numbers))
+    return ends.grid_values[0]
 
 
 def custom_grid(values: Any, column: pd.Series, name: str) -> pd.Series:

@@ -41,7 +41,7 @@ from sklshap.inspection._inputs import bare_model
 from sklshap.inspection._pair_values import measure_pairs
 from sklshap.inspection._trials import held_out_fits, read_features
 
-MAX_PLAYERS = 2000
+MAX_PLAYERS, _MAX_MEMBERS = 2000, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +158,7 @@ def interaction_importance(
     rows, members = take_rows(data.X, seen.held_out.rows), players.members()
 
     def cells_of(player: int) -> tuple[np.ndarray, np.ndarray]:
-        return player_cells(take_columns(rows, members[player]), None, None)
+        return player_cells(take_columns(rows, members[player][:_MAX_MEMBERS]), None, None)
 
     pvalues, qvalues = np.ones((2, pairs.shape[1]))
     if is_wanted[tested].any():

@@ -14,6 +14,9 @@ from sklshap._tables import Table, set_columns, take_rows
 from sklshap._types import Model
 from sklshap.inspection._inputs import bare_model, rows_per_call
 
+Cells = Mapping[int, tuple[pd.Series, np.ndarray]]
+"""For some columns, a grid and a list of places on it."""
+
 
 class WhatIf:
     """One output method of a model, on the rows of ``X``. Two classes give one output."""
@@ -37,19 +40,29 @@ class WhatIf:
         """Name the outputs."""
         return tuple(output_labels(self.estimator, n_outputs, self.method) or range(n_outputs))
 
-    def at(self, rows: np.ndarray, cells: Mapping[int, tuple[pd.Series, np.ndarray]]) -> np.ndarray:
+    def at(self, rows: np.ndarray, cells: Cells) -> np.ndarray:
         """Return the outputs on ``X[rows]``. ``cells[j]`` is a grid and each row's place on it."""
-        parts = Parallel(self.n_jobs, prefer="threads")(
-            delayed(self._predict)(
-                rows[batch], {j: grid.iloc[places[batch]] for j, (grid, places) in cells.items()}
-            )
-            for batch in gen_batches(len(rows), rows_per_call(self.X))
-        )
-        return np.concatenate(parts)
 
-    def _predict(self, rows: np.ndarray, columns: Mapping[int, pd.Series]) -> np.ndarray:
+        def predict(batch: slice) -> np.ndarray:
+            own = {j: (grid, places[batch]) for j, (grid, places) in cells.items()}
+            return self.outputs(self.table(rows[batch], own))
+
+        batches = gen_batches(len(rows), rows_per_call(self.X))
+        return np.concatenate(
+            Parallel(self.n_jobs, prefer="threads")(map(delayed(predict), batches))
+        )
+
+    def table(self, rows: np.ndarray, cells: Cells) -> Table:
+        """Return the rows of `at`, as the model takes them."""
         X = take_rows(self.X, rows)
-        X = in_training_order(self.estimator, set_columns(X, columns) if columns else X)
-        outputs = response(self.estimator, X, self.method).astype(float, copy=False)
+        columns = {j: grid.iloc[places] for j, (grid, places) in cells.items()}
+        return in_training_order(self.estimator, set_columns(X, columns) if columns else X)
+
+    def outputs(self, X: Table) -> np.ndarray:
+        """Ask the model about a `table`."""
+        return self.select(response(self.estimator, X, self.method).astype(float, copy=False))
+
+    def select(self, outputs: np.ndarray) -> np.ndarray:
+        """Keep the second of two classes."""
         is_binary = self.classes is not None and len(self.classes) == 2
         return outputs[:, -1:] if is_binary else outputs

@@ -44,6 +44,17 @@ class TreeSolver(CheckedSolver):
         """Return the positions of the pairs that share a path. No others can interact."""
         return self.engine.linked(encode(self.steps, X, background, players).owners, pairs)
 
+    def sweep(self, X: Table, points: Table, is_swept: np.ndarray) -> np.ndarray:
+        """Return the raw outputs of `TreeEngine.sweep`, for the caller to check."""
+        outputs = self.all_outputs(self.engine.sweep(*encode(self.steps, X, points, is_swept)))
+        outputs += self.intercept
+        return outputs
+
+    def tolerance(self, magnitude: float) -> float:
+        """Return the gap that rounding explains, for outputs of the given size."""
+        largest = max(magnitude, self._magnitude, self._largest_leaf)
+        return self._rounding(self.ensemble.precision, len(self.ensemble.sizes), largest)
+
     def _predict(self, rows: Table) -> np.ndarray:
         return self.all_outputs(self.engine.predict(rows))
 
@@ -60,5 +71,4 @@ class TreeSolver(CheckedSolver):
         return np.concatenate([-outputs.sum(axis=-1, keepdims=True), outputs], axis=-1)
 
     def _tolerance(self, rows: Table, magnitude: float) -> float:
-        n_trees = len(self.ensemble.sizes)
-        return self._rounding(self.ensemble.precision, n_trees, max(magnitude, self._largest_leaf))
+        return self.tolerance(magnitude)

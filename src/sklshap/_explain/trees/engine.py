@@ -1,5 +1,6 @@
 """Cut the work into blocks of rows and groups of trees, and run them on threads."""
 
+from functools import cached_property
 from threading import Event
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklshap._explain.trees.binning import Binning
 from sklshap._explain.trees.game import TreeGame
 from sklshap._explain.trees.kernels import rowwise
 from sklshap._explain.trees.kernels.layout import Rows
+from sklshap._explain.trees.sweeper import Sweeper
 from sklshap._libraries.ensemble import Cells, Ensemble
 from sklshap._tables import Table, stack_rows, take_rows, unlike_columns
 from sklshap._types import Weights
@@ -70,6 +72,17 @@ class TreeEngine:
     def linked(self, owners: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         """Return the positions of the pairs that share a path. No others can interact."""
         return TreeGame(self.ensemble, self.binning, owners, pairs).results
+
+    def sweep(self, X: Table, points: Table, is_swept: np.ndarray) -> np.ndarray:
+        """Give every row each point's cells in the flagged columns, and add up the trees.
+
+        Returns ``(1 + points, rows, outputs)``: first come the sums of the rows as they are.
+        """
+        return self._sweeper.sums(self.bin_rows(X, points), is_swept)
+
+    @cached_property
+    def _sweeper(self) -> Sweeper:
+        return Sweeper(self.ensemble, self.binning)
 
     def _play(
         self,

@@ -66,7 +66,7 @@ class TreeGame:
         meetings = np.zeros((n_members, n_members), dtype=np.int32)
         stacks = self._stacks(self._sizes.max())
         walk.measure_trees(self._nodes, self._roots, *stacks, shapes, member, meetings)
-        self._depths, self._path_players = shapes.T
+        self.depths, self._path_players = shapes.T
         return meetings
 
     def _rank_pairs(self, used: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +130,7 @@ class TreeGame:
         n_players = int(self._path_players[trees].max())
         counts = rows.n_explained, n_rows - rows.n_explained, n_players, self._n_places(n_players)
         scratch = layout.allocate(*counts, width, self.n_slots // LANES)
-        stack, path = self._stacks(self._depths[trees].max())
+        stack, path = self._stacks(self.depths[trees].max())
         masks = np.empty((len(stack), n_rows), dtype=np.uint16 if n_players < 16 else np.uint64)
         key_bits = int(np.clip(n_rows.bit_length() - 5, 7, layout.MAX_KEY_BITS))
         n_calls = min(int(self._sizes[trees].sum()) * n_rows // _NODE_ROWS_PER_CALL + 1, len(trees))
@@ -158,7 +158,7 @@ class TreeGame:
             rowwise.predict(self._nodes, np.array([root]), np.zeros(1, np.int64), rows, leaves)
             others = leaves[rows.n_explained :]
             means[tree] = rows.shares @ others if len(rows.shares) else others.mean(axis=0)
-            stack, path = self._stacks(int(self._depths[tree]))
+            stack, path = self._stacks(int(self.depths[tree]))
             sides, weights = np.zeros_like(path), np.zeros(len(path))
             for row in range(rows.n_explained):
                 rowwise.explain_pairs(
