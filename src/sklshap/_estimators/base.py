@@ -19,10 +19,11 @@ from sklshap._estimators.results import FitResults
 from sklshap._estimators.storage import restore, store
 from sklshap._explain.audit import AdditivityWarning
 from sklshap._explain.background import background_like, make_masker
-from sklshap._explain.explainer import Explainer, check_algorithm, check_n_jobs
+from sklshap._explain.choice import check_algorithm
+from sklshap._explain.explainer import Explainer, check_n_jobs
 from sklshap._models.cloning import clone_model
 from sklshap._models.fit_params import check_fit_params, check_requested
-from sklshap._models.frozen import check_frozen, is_frozen
+from sklshap._models.frozen import as_estimator, check_frozen, is_frozen
 from sklshap._models.refits import check_refits
 from sklshap._models.training import check_model, read_training
 from sklshap._models.wrappers import Wrapper, input_tags, model_tags
@@ -170,13 +171,19 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         self._result = replace(self._result, background=rows, background_weights=shares)
         self._masker, self.background_, self.background_size_ = masker, rows, rows.shape[0]
 
-    def explain(self, X: Table) -> "shap.Explanation":
+    def explain(
+        self, X: Table, y: ArrayLike | None = None, *, output: str = "raw"
+    ) -> "shap.Explanation":
         """Explain ``estimator_``, which has no probes, against ``masker_``.
 
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
             The rows to explain.
+        y : array-like of shape (n_samples,), default=None
+            The target. It is for ``output="loss"`` alone.
+        output : {"raw", "probability", "prediction", "loss"}, default="raw"
+            What to explain, as in `Explainer`. The importances are always those of the raw output.
 
         Returns
         -------
@@ -184,15 +191,18 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
             As from `Explainer`.
         """
         X = self._checked(X)
+        # Only the raw output is sure to be a sum of trees or of columns.
+        is_ruled_out = output != "raw" and self.algorithm in ("tree", "linear")
         explainer = Explainer(
             self.estimator_,
             self.masker_,
-            self.algorithm,
+            "auto" if is_ruled_out else self.algorithm,
             self.n_jobs,
             self.seed_,
+            output=output,
             feature_groups=self.players_,
         )
-        return explainer(X)
+        return explainer(X, y)
 
     def explain_held_out(self, X: Table) -> "shap.Explanation":
         """Return the out-of-fold SHAP values that the importances are the mean size of.
@@ -244,16 +254,19 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         shell = copy.copy(self)
         shell.estimator = None
         cloned = BaseEstimator.__sklearn_clone__(shell)
-        cloned.estimator = clone_model(self.estimator)
+        # A copy of a LightGBM Booster would forget its best iteration.
+        frozen = is_frozen(self.estimator)
+        cloned.estimator = self.estimator if frozen else clone_model(self.estimator)
         return cloned
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_result")
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), model_tags(self.estimator)
+        model = as_estimator(self.estimator)
+        tags, inner = super().__sklearn_tags__(), model_tags(model)
         tags.target_tags = copy.copy(inner.target_tags)
         tags.target_tags.required = True
         tags.input_tags = copy.copy(inner.input_tags)
-        tags.input_tags.allow_nan = any(part.allow_nan for part in input_tags(self.estimator))
+        tags.input_tags.allow_nan = any(part.allow_nan for part in input_tags(model))
         return tags

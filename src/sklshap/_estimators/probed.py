@@ -12,12 +12,18 @@ from sklearn.utils.metaestimators import available_if
 from sklshap._estimators.base import ProbedBase
 from sklshap._estimators.docstrings import publish
 from sklshap._models.fit_params import check_requested, route
+from sklshap._models.frozen import as_estimator, is_frozen
 from sklshap._models.responses import in_training_order
 from sklshap._tables import Table
+from sklshap._types import Model
+
+
+def _model_of(probed: ProbedBase) -> Model:
+    return probed.estimator_ if hasattr(probed, "estimator_") else as_estimator(probed.estimator)
 
 
 def _model_has(method: str) -> Callable[[Any], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+    return lambda self: hasattr(_model_of(self), method)
 
 
 @publish
@@ -100,7 +106,8 @@ class NoiseProbedEstimator(ProbedBase):
         return self.estimator_.classes_
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        model = _model_of(self) if is_frozen(self.estimator) else self.estimator
+        tags, inner = super().__sklearn_tags__(), get_tags(model)
         tags.estimator_type = inner.estimator_type
         tags.classifier_tags = copy.copy(inner.classifier_tags)
         tags.regressor_tags = copy.copy(inner.regressor_tags)

@@ -8,6 +8,7 @@ from sklshap._inference.evidence import Evidence
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.observations import Observations
 from sklshap._inference.verdicts import Judgement
+from sklshap._models.boosters import BoosterModel
 from sklshap._probing.columns import NoiseScale, Probes
 from sklshap._probing.probe_fit import ProbeScores
 from sklshap._probing.result import FitResult
@@ -24,6 +25,7 @@ _KINDS: dict[str, type] = {
     "probe scores": ProbeScores,
     "evidence": Evidence,
     "players": Players,
+    "booster": BoosterModel,
     "judgement": Judgement,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
@@ -32,7 +34,7 @@ _NAMES = {kind: name for name, kind in _KINDS.items()}
 def store(attributes: Params) -> Params:
     """Return an estimator's attributes with the result of its fit as dicts and arrays."""
     state = attributes | {"_format": FORMAT}
-    return state | {"_result": _to_plain(state["_result"])} if "_result" in state else state
+    return state | {key: _to_plain(state[key]) for key in ("_result", "estimator_") if key in state}
 
 
 def restore(state: Params) -> Params:
@@ -47,6 +49,8 @@ def restore(state: Params) -> Params:
         state["_result"] = _from_plain(
             stored if found == FORMAT else stored | dict.fromkeys(("margins", "groups"))
         )
+    if "estimator_" in state:
+        state["estimator_"] = _from_plain(state["estimator_"])
     return state if found == FORMAT else from_format_2(state)
 
 

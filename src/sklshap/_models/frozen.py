@@ -2,12 +2,15 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from sklshap._libraries import Role, role_of
+from sklshap._libraries import Role, library_of, role_of
+from sklshap._models.boosters import BoosterModel, wrap_booster
 from sklshap._models.wrappers import check_takes_tables, model_tags
+from sklshap._tables import Table
 from sklshap._types import Model, Params
 
 _ABOUT_ROWS = (Role.OFFSETS, Role.OFFSETS_BY_OUTPUT, Role.QUERY_IDS, Role.QUERY_SIZES)
@@ -15,14 +18,23 @@ _ABOUT_ROWS = (Role.OFFSETS, Role.OFFSETS_BY_OUTPUT, Role.QUERY_IDS, Role.QUERY_
 
 def is_frozen(model: Model) -> bool:
     """Tell whether a model is to be judged as it is."""
-    return isinstance(model, FrozenEstimator)
+    # A Booster cannot be refitted, so it needs no FrozenEstimator. CatBoost's bare class can.
+    is_booster = library_of(model).is_booster(model) and not hasattr(model, "fit")
+    return is_booster or isinstance(model, FrozenEstimator | BoosterModel)
+
+
+def as_estimator(model: Model, X: Table = None, y: ArrayLike | None = None) -> Model:
+    """Wrap a frozen Booster as the estimator that suits ``y``, and pass any other model on."""
+    inside = model.estimator if isinstance(model, FrozenEstimator) else model
+    is_booster = is_frozen(model) and library_of(inside).is_booster(inside)
+    return wrap_booster(inside, X, y) if is_booster else model
 
 
 def check_frozen(model: Model, params: Params) -> None:
     """Refuse what is no fitted predictor, and arguments that only a fit could use."""
-    if not hasattr(model, "predict"):
+    if not hasattr(model := as_estimator(model), "predict"):
         raise TypeError(f"estimator must be a regressor or classifier, got {model!r}.")
-    check_is_fitted(model.estimator)
+    check_is_fitted(model)
     check_takes_tables(model)
     if model_tags(model).input_tags.pairwise:
         raise ValueError("A model on a precomputed kernel or distance has no columns to judge.")

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklshap._inference.row_structure import RowStructure, find_structure
 from sklshap._models.cloning import clone_model
 from sklshap._models.fit_params import find_weights, row_queries
+from sklshap._models.frozen import as_estimator
 from sklshap._models.wrappers import is_model, map_members, model_tags
 from sklshap._tables import Table, as_table, numeric_view
 from sklshap._types import Model, Params
@@ -49,6 +50,7 @@ def read_training(
 ) -> tuple[Training, Params]:
     """Check the arguments of ``fit``. Return the data, and the metadata to pass on."""
     X = as_table(X)
+    model = as_estimator(model, X, y)
     weights, queries = find_weights(model, metadata), row_queries(metadata, X.shape[0])
     by_query = queries is not None and np.asarray(weights).shape == (queries.max() + 1,)
     weights = np.asarray(weights)[queries] if by_query else weights

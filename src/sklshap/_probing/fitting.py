@@ -121,7 +121,7 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
     if n_probes:
         if len(splits) > _USUAL_FOLDS and len(explained[-1][1]) < _FEWEST_PROBED_ROWS:
             explained = limit(split_rows(_USUAL_FOLDS)[:1], plan.explain_size)
-        refit, wider = with_probe_columns(refit, plan, probes, settings.algorithm == "auto")
+        refit, wider = with_probe_columns(refit, plan, probes)
         probed, (found,), _ = run(refit, plan=wider, splits=explained[-1:], verbose=False)
         scores = score_probes(probed, found, refit.X, probes, importances, groups, observed)
     background = explainer.background_, explainer.background_weights_
@@ -160,8 +160,9 @@ def make_plan(
         return plan, explainer
     rows, shares = given
     if settings.explain_size == "auto" and explainer.algorithm_ not in ("tree", "linear"):
-        # Every explained row meets every background row.
-        affordable = plan.explain_size * plan.background_size // rows.shape[0]
+        # A black box may have to meet every background row.
+        pairs = plan.explain_size * plan.donors(plan.background_size)
+        affordable = pairs // plan.donors(rows.shape[0])
         plan = plan._replace(explain_size=min(plan.explain_size, max(affordable, 200)))
     plan = plan._replace(background=rows, background_weights=shares)
     return plan, Explainer(
@@ -170,7 +171,7 @@ def make_plan(
         plan.algorithm,
         None,
         rng,
-        1,
+        plan.n_orders,
         feature_groups=plan.groups,
         background_weights=shares,
     )

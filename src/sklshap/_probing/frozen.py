@@ -11,7 +11,7 @@ from sklshap._inference.held_out import HeldOut
 from sklshap._inference.intervals import frozen_margins
 from sklshap._models.cloning import draw_seed
 from sklshap._models.fit_params import row_offsets
-from sklshap._models.frozen import check_labels
+from sklshap._models.frozen import as_estimator, check_labels
 from sklshap._models.responses import in_training_order, raw_output
 from sklshap._models.splits import limit_explained
 from sklshap._models.targets import find_target, on_rows
@@ -32,7 +32,7 @@ _POOLED_PARTS, _BACKGROUND_PARTS, _COMMON_ROWS = 5, 6, 128
 
 def judge_frozen(model: Model, data: Training, metadata: Params, settings: Settings) -> Fitted:
     """Weigh the evidence for a fitted model, to which all the rows are new."""
-    check_labels(model, data.y)
+    check_labels(model := as_estimator(model, data.X, data.y), data.y)
     groups = find_players(settings.feature_groups, data.X)
     if settings.algorithm == "exact":
         check_enumerable(len(groups))

@@ -9,7 +9,7 @@ from sklshap._inference.evidence import measure_evidence
 from sklshap._inference.held_out import HeldOut
 from sklshap._inference.observations import Observations
 from sklshap._models.refits import Refit
-from sklshap._probing.budget import MAX_ENUMERATED, Plan
+from sklshap._probing.budget import Plan
 from sklshap._probing.columns import Probes
 from sklshap._probing.wrapping import probed_model, probed_params, probed_table
 from sklshap._tables import Players, Table, column_names, take_columns
@@ -25,9 +25,7 @@ class ProbeScores:
     loss_increase: np.ndarray
 
 
-def with_probe_columns(
-    refit: Refit, plan: Plan, probes: Probes, is_automatic: bool
-) -> tuple[Refit, Plan]:
+def with_probe_columns(refit: Refit, plan: Plan, probes: Probes) -> tuple[Refit, Plan]:
     """Return the same fit and plan for a table that ends in the probes."""
     model, params = refit.model, refit.params
     X = probed_table(model, refit.X, probes, params)
@@ -39,9 +37,6 @@ def with_probe_columns(
         plan = plan._replace(players=np.r_[plan.players, added])
     if plan.groups is not None:
         plan = plan._replace(groups=plan.groups.extended(probes.names))
-    n_players = probes.width if plan.groups is None else len(plan.groups)
-    if is_automatic and plan.algorithm == "exact" and n_players > MAX_ENUMERATED:
-        plan = plan._replace(algorithm="sampling")
     names, note = column_names(X), ", with probe columns appended"
     model, params = probed_model(model, probes, names), probed_params(model, params, probes, names)
     return refit._replace(model=model, X=X, params=params, note=note), plan

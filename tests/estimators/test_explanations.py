@@ -1,4 +1,4 @@
-"""The out-of-fold values as an Explanation."""
+"""The estimators' Explanations: of the held-out rows, and of other outputs."""
 
 import numpy as np
 import pytest
@@ -46,3 +46,15 @@ def test_classes_and_groups_are_named():
 def test_another_table_is_refused(other):
     with pytest.raises(ValueError, match="not the table that was given to fit"):
         NoiseProbedEstimator(Ridge(), random_state=0).fit(X, y).explain_held_out(other)
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "tree"])
+def test_explain_gives_other_outputs(algorithm):
+    fit = NoiseProbedEstimator(lightgbm(True), algorithm=algorithm, background_size=16, cv=2)
+    fit.set_params(feature_groups=[["c", "d"]], random_state=0).fit(X, y > 0)
+    shares, losses = fit.predict_proba(X[:5]), fit.explain(X[:5], y[:5] > 0, output="loss")
+    found = fit.explain(X[:5], output="probability")
+    assert found.feature_names == ["a", "b", "c + d"]
+    assert_allclose(found.values.sum(axis=1) + found.base_values, shares[:, 1])
+    expected = -np.log(np.where(y[:5] > 0, shares[:, 1], shares[:, 0]))
+    assert_allclose(losses.values.sum(axis=1) + losses.base_values, expected)
