@@ -9,13 +9,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from sklshap._explain.trees.kernels.lanes import WORD, _address, _broadcast
+from sklshap._explain.trees.kernels.lanes import WORD, address, broadcast
 
 _FLAGS = ir.VectorType(ir.IntType(1), WORD)
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, start: Any, pointee: Any) -> Any:
-    return _address(context, builder, types.void(kind), (array, start), pointee)
+    return address(context, builder, types.void(kind), (array, start), pointee)
 
 
 @intrinsic
@@ -25,10 +25,10 @@ def within(typer: Any, bins: Any, start: Any, low: Any, high: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         cell = ir.IntType(bins.dtype.bitwidth)
         block = builder.load(
-            _address(context, builder, signature, args, ir.VectorType(cell, WORD)), align=1
+            address(context, builder, signature, args, ir.VectorType(cell, WORD)), align=1
         )
         ends = args[2], builder.sub(args[3], args[2])
-        lows, widths = (_broadcast(builder, builder.trunc(end, cell), WORD) for end in ends)
+        lows, widths = (broadcast(builder, builder.trunc(end, cell), WORD) for end in ends)
         # A bin under the lowest wraps around to the top.
         is_inside = builder.icmp_unsigned("<=", builder.sub(block, lows), widths)
         return builder.bitcast(is_inside, ir.IntType(WORD))

@@ -33,12 +33,14 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, _DOUBLES)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+def address(context: Any, builder: Any, signature: Any, args: Any, pointee: Any) -> Any:
+    """Point at the first argument's entry that the second names."""
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     return builder.bitcast(builder.gep(data, [args[1]]), pointee.as_pointer())
 
 
-def _broadcast(builder: Any, value: Any, count: int) -> Any:
+def broadcast(builder: Any, value: Any, count: int) -> Any:
+    """Repeat a value in every lane."""
     blank = ir.Constant(ir.VectorType(value.type, count), None)
     first = builder.insert_element(blank, value, ir.IntType(32)(0))
     everywhere = ir.Constant(ir.VectorType(ir.IntType(32), count), None)
@@ -50,7 +52,7 @@ def load(typer: Any, array: Any, start: Any) -> Any:
     """Return ``array[start:start + 8]``."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, _DOUBLES), align=8)
+        return builder.load(address(context, builder, signature, args, _DOUBLES), align=8)
 
     return _vector(array, types.intp), emit
 
@@ -60,7 +62,7 @@ def store(typer: Any, array: Any, start: Any, vector: Any) -> Any:
     """Set ``array[start:start + 8]``."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args, _DOUBLES), align=8)
+        builder.store(args[2], address(context, builder, signature, args, _DOUBLES), align=8)
 
     return types.void(array, types.intp, _vector), emit
 
@@ -98,7 +100,7 @@ def spread(typer: Any, bits: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         flags = ir.VectorType(ir.IntType(1), LANES)
         chosen = builder.bitcast(builder.trunc(args[0], ir.IntType(LANES)), flags)
-        values = _broadcast(builder, args[1], LANES)
+        values = broadcast(builder, args[1], LANES)
         return builder.select(chosen, values, ir.Constant(_DOUBLES, None))
 
     return _vector(types.int64, types.float64), emit
@@ -109,7 +111,7 @@ def count_below(typer: Any, vector: Any, value: Any) -> Any:
     """Count the lanes that are less than ``value``; none is less than NaN."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        below = builder.fcmp_ordered("<", args[0], _broadcast(builder, args[1], LANES))
+        below = builder.fcmp_ordered("<", args[0], broadcast(builder, args[1], LANES))
         bits = builder.bitcast(below, ir.IntType(LANES))
         return builder.ctpop(builder.zext(bits, ir.IntType(WORD)))
 
@@ -122,8 +124,8 @@ def disjoint(typer: Any, masks: Any, start: Any, mask: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         shorts = ir.VectorType(ir.IntType(16), WORD)
-        block = builder.load(_address(context, builder, signature, args, shorts), align=2)
-        probe = _broadcast(builder, builder.trunc(args[2], ir.IntType(16)), WORD)
+        block = builder.load(address(context, builder, signature, args, shorts), align=2)
+        probe = broadcast(builder, builder.trunc(args[2], ir.IntType(16)), WORD)
         apart = builder.icmp_unsigned("==", builder.and_(block, probe), ir.Constant(shorts, None))
         return builder.bitcast(apart, ir.IntType(WORD))
 
