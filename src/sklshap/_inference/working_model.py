@@ -10,14 +10,12 @@ from sklshap._inference.scores import ScoreTest
 
 _MAX_STEPS = 15
 _MAX_LEVERAGE = 0.9
-_CURVATURE_OF_TARGET = ("cox", "ranking", "custom", "custom score")
-"""Losses whose curvature on a row depends on its target, which no weight in a test may do."""
 
 
 def refit(seen: Observations, design: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Add ``(functions, rows)`` to ``start`` by Newton's method, under a ridge worth one row."""
     loss, weights = seen.loss, seen.weights[:, None]
-    ridge = _curvature(seen, start).mean(axis=0)
+    ridge = _floored(loss.curvature(start)).mean(axis=0)
 
     def objective(slopes: np.ndarray) -> float:
         penalty = np.square(slopes).sum(axis=0) @ ridge / 2
@@ -29,7 +27,7 @@ def refit(seen: Observations, design: np.ndarray, start: np.ndarray) -> np.ndarr
         eta = start + design.T @ slopes
         pull = design @ (weights * loss.residuals(eta)) - ridge * slopes
         change = np.zeros_like(slopes)
-        for k, roots in enumerate(np.sqrt(weights * _curvature(seen, eta)).T):
+        for k, roots in enumerate(np.sqrt(weights * _floored(loss.curvature(eta))).T):
             scaled = design * roots
             gram = scaled @ scaled.T + ridge[k] * np.eye(len(design))
             change[:, k] = linalg.cho_solve(linalg.cho_factor(gram), pull[:, k])
@@ -43,8 +41,7 @@ def refit(seen: Observations, design: np.ndarray, start: np.ndarray) -> np.ndarr
     return start + design.T @ slopes
 
 
-def _curvature(seen: Observations, eta: np.ndarray) -> np.ndarray:
-    curvature = seen.loss.curvature(eta)
+def _floored(curvature: np.ndarray) -> np.ndarray:
     return np.maximum(curvature, 0.01 * curvature.mean(axis=0) + 1e-300)
 
 
@@ -85,10 +82,7 @@ class WorkingModel:
     """
 
     def __init__(self, seen: Observations, eta: np.ndarray, base: np.ndarray) -> None:
-        curvature = _curvature(seen, eta)
-        if seen.loss_name in _CURVATURE_OF_TARGET:
-            curvature = np.broadcast_to(curvature.mean(axis=0), eta.shape)
-        self._roots = np.sqrt(curvature)
+        self._roots = np.sqrt(_floored(seen.loss.blind_curvature(eta)))
         self.scales = self._roots.T * np.sqrt(seen.weights)
         errors = seen.loss.residuals(eta) / self._roots
         self.test = ScoreTest(seen, errors)
