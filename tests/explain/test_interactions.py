@@ -224,7 +224,7 @@ def test_too_many_predictions_are_refused():
     X = np.random.default_rng(0).normal(size=(1000, 300))
     explainer = Explainer(lambda rows: rows[:, 0], X[:1], "sampling", n_orders=2)
     interplay = explainer.interplay(X)
-    with pytest.raises(ValueError, match="predictions.*interaction_importance"):
+    with pytest.raises(ValueError, match=r"predictions.*interaction_importance"):
         interplay.matrix("auto")
 
 
@@ -238,5 +238,5 @@ def test_the_plots_of_shap_take_the_result(table):
     assert_allclose(np.sort(drawn[:, 1]), np.sort(found.values[:, 0, 1, 1]))
     plt.close("all")
     shap.summary_plot(one, max_display=2, show=False, rng=np.random.default_rng(0))
-    assert [ax.get_title() for ax in plt.gcf().axes][0] == "a"
+    assert plt.gcf().axes[0].get_title() == "a"
     plt.close("all")

@@ -262,6 +262,10 @@ def test_the_default_grid_is_scikit_learns_in_any_unit(scale):
     assert_allclose(partial_dependence(model, X * scale, 0).grid_values[0], expected)
 
 
+NO_CURVES = {"cat_bare_classifier", "one_forest_for_each_target", "rf_multi_label"}
+"""Classifiers without probabilities or with several targets, which are refused."""
+
+
 def by_predicting(monkeypatch, *arguments, **options):
     with monkeypatch.context() as patch:
         patch.setattr(_tree_curves, "_FEWEST_PREDICTIONS", np.inf)
@@ -290,7 +294,7 @@ def assert_same_curves(found, expected, tolerance=1e-9):
 
 
 @pytest.mark.filterwarnings("ignore:.*booster=")
-@pytest.mark.parametrize("name", [name for name in CASES if "multi_label" not in name])
+@pytest.mark.parametrize("name", sorted(CASES.keys() - NO_CURVES))
 def test_curves_from_the_engine_equal_predictions(name, engine_only, monkeypatch):
     model, X, background, _, _ = CASES[name]()
     if not hasattr(model, "fit"):
