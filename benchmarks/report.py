@@ -17,7 +17,9 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from PIL import Image
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
 from sklshap import AdditivityWarning, ImportanceReport, NoiseProbedEstimator, plots
@@ -82,6 +84,8 @@ def count_firings(arguments):
 
 def measure_time(arguments):
     adult = load_adult(arguments.data)
+    X_train, X_test, y_train, y_test = train_test_split(*adult, test_size=0.4, random_state=0)
+    frozen = FrozenEstimator(LGBMClassifier(**QUIET).fit(X_train, y_train))
     cases = {
         "iris, random forest": (RandomForestClassifier(), *load_iris(return_X_y=True)),
         "adult, LightGBM": (LGBMClassifier(**QUIET), *adult),
@@ -89,6 +93,7 @@ def measure_time(arguments):
             LGBMClassifier(n_estimators=300, max_depth=5, **QUIET),
             *adult,
         ),
+        "adult, LightGBM, frozen": (frozen, X_test, y_test),
         "communities, LightGBM": (LGBMRegressor(**QUIET), *load_communities(arguments.data)),
         "200,000 rows, LightGBM": (LGBMRegressor(**QUIET), *make_data(0, 200_000)),
     }

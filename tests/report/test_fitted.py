@@ -1,5 +1,6 @@
 """Reports on models that are already fitted: frozen, or not."""
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +8,7 @@ import xgboost
 from catboost import CatBoostRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -73,6 +75,33 @@ def test_a_frozen_model_is_judged_as_it_is(monkeypatch):
     assert report.to_html().count("This check was not run") == 2
     with pytest.raises(ValueError, match="must be one of"):
         report.plot("noise")
+
+
+@pytest.mark.parametrize("library", [lightgbm, xgboost])
+def test_bare_boosters(library):
+    (X, y), (X_new, y_new) = sample(0), sample(1)
+    if library is lightgbm:
+        settings = {"objective": "binary", "verbose": -1, "num_threads": 1}
+        booster = lightgbm.train(settings, lightgbm.Dataset(X, y > 0), 10)
+        scores = booster.predict(X_new)
+    else:
+        settings = {"objective": "binary:logistic", "nthread": 1}
+        booster = xgboost.train(settings, xgboost.DMatrix(X, y > 0), 10)
+        scores = booster.predict(xgboost.DMatrix(X_new))
+    report = ImportanceReport(FrozenEstimator(booster), X_new, (y_new > 0).astype(int))
+    score = report.checks["performance"].table.loc["this model", "ROC AUC"]
+    assert score == pytest.approx(roc_auc_score(y_new > 0, scores))
+    assert report.features["direction"][["a", "b"]].tolist() == ["rises", "rises"]
+    assert report.units == "log-odds of class 1"
+    assert f"{library.__name__} {library.__version__}" in report.settings["versions"]
+    assert ("objective='binary'" if library is lightgbm else "not known") in report.settings[
+        "model"
+    ]
+    assert (
+        ImportanceReport(booster, X_new, y_new > 0)
+        .features["report"]
+        .equals(report.features["report"])
+    )
 
 
 @pytest.mark.parametrize("freeze", [True, False])

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from sklshap._models.responses import class_order, output_labels
+from sklshap._models.responses import class_order
 from sklshap._report.bench import Bench
 from sklshap._report.lookups import quantile_bins
+from sklshap._report.provenance import output_classes
 from sklshap._report.wording import figure_text
 from sklshap._tables import as_numbers, get_column, is_categorical
 
@@ -57,7 +58,7 @@ def describe_effects(bench: Bench, features: Sequence[str]) -> dict[str, Effect]
 def _output_names(bench: Bench, n_outputs: int) -> list[str]:
     """Name each output, unless the report's units already do."""
     model, y = bench.fitted.estimator_, bench.data.y.reshape(len(bench.data.y), -1)
-    labels = output_labels(model, n_outputs) or []
+    labels = output_classes(model, n_outputs)
     if n_outputs == 1 or len(labels) == 2:
         return [""] * n_outputs
     names = [f"class {label}" for label in labels] or [f"target {k}" for k in range(y.shape[1])]

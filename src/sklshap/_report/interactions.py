@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import pandas as pd
+from sklearn.frozen import FrozenEstimator
 
 from sklshap._inference.verdicts import INFORMATIVE
 from sklshap._report.bench import Bench
@@ -41,7 +42,7 @@ def find_interactions(bench: Bench, importances: pd.Series, passed: list[str]) -
     members = dict(zip(bench.names, bench.players.members(), strict=True))
     refits = isinstance(bench, Refitter)
     result = interaction_importance(
-        bench.model,
+        bench.model if refits else FrozenEstimator(bench.model),
         data.X,
         data.y,
         {name: [labels[j] for j in members[name]] for name in names},

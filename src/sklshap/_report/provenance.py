@@ -5,6 +5,7 @@ import platform
 import re
 import reprlib
 import sys
+from collections.abc import Hashable
 from importlib.metadata import version
 from typing import Any
 
@@ -17,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._explain.checked import spaced_rows
+from sklshap._models.boosters import BoosterModel
 from sklshap._models.cloning import fold_model
 from sklshap._models.frozen import is_frozen
 from sklshap._models.responses import in_training_order, output_labels, raw_output, response
@@ -43,6 +45,13 @@ def already_fitted(estimator: Model) -> Model | None:
     return model
 
 
+def output_classes(model: Model, n_outputs: int) -> list[Hashable]:
+    """List the classes that the outputs stand for. A Booster's are known only to its wrapper."""
+    if isinstance(model, BoosterModel) and model.classes is not None:
+        return model.classes.tolist()[-n_outputs:]
+    return output_labels(model, n_outputs) or []
+
+
 def units_of(fit: ProbedBase, data: Training, target: object) -> str:
     """Name the scale of the raw output, by setting it against the model's predictions."""
     model = fit.estimator_
@@ -66,7 +75,7 @@ def units_of(fit: ProbedBase, data: Training, target: object) -> str:
                 f"log-odds of {name}": expit(raw),
             }
         return next((key for key in scales if gives("predict", scales[key])), "the raw score")
-    labels = output_labels(model, raw.shape[1]) or []
+    labels = output_classes(model, raw.shape[1])
     which = "each class"
     if len(labels) in (1, 2):
         which = f"class {labels[-1]}" if target in (None, "") else f"{target} = {labels[-1]}"
@@ -115,7 +124,8 @@ def settings_of(fit: ProbedBase, n_seeds: int, data: Training, passed: list[str]
 
 def _model_text(model: Model) -> str:
     """Spell out the settings that are not defaults. A repr would cut them, or list every None."""
-    settings = model.get_params(deep=False) if hasattr(model, "get_params") else {}
+    # Of the bare Boosters, LightGBM's keeps what it was trained with.
+    settings = model.get_params(deep=False) if is_model(model) else getattr(model, "params", {})
     defaults = {
         name: parameter.default
         for kind in reversed(type(model).__mro__)
@@ -126,6 +136,8 @@ def _model_text(model: Model) -> str:
         for name, value in settings.items()
         if (text := _plain(value)) != _plain(defaults.get(name))
     }
+    if not (settings or is_model(model)):
+        return f"{type(model).__name__}, whose settings are not known"
     return f"{type(model).__name__}({', '.join(f'{k}={text}' for k, text in changed.items())})"
 
 
