@@ -13,7 +13,8 @@ from pandas.testing import assert_frame_equal
 from sklearn.base import clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 
-from sklshap import NoiseProbedEstimator, ShapImportanceTransformer
+from sklshap import ImportanceReport, NoiseProbedEstimator, ShapImportanceTransformer
+from sklshap.inspection import permutation_importance
 
 (OLD, OLD_Y), (X, Y) = numbers(seed=1), numbers(seed=2)
 TARGETS = {
@@ -84,3 +85,11 @@ def test_a_logistic_booster_of_shares_is_a_regressor():
 def test_labels_that_are_not_the_boosters_codes_are_refused():
     with pytest.raises(ValueError, match=r"does not know. Its own are \[0, 1\]"):
         NoiseProbedEstimator(fit_pair("lightgbm", "flag")[1]).fit(X, np.where(Y > 0, 2, 1))
+
+
+def test_the_report_and_permutation_take_a_booster():
+    (model, booster), y = fit_pair("xgboost", "flag"), TARGETS["flag"](Y)
+    found, expected = (permutation_importance(m, X, y, random_state=0) for m in (booster, model))
+    assert_allclose(found.difference, expected.difference, atol=1e-6)
+    report = ImportanceReport(booster, X, y)
+    assert report.conclusions == ImportanceReport(FrozenEstimator(model), X, y).conclusions

@@ -38,3 +38,8 @@ def results(fit):
         "words": [*summary.index, *summary["verdict"], *map(str, fit.echoes_), *fit.copy_sources_],
         "numbers": np.concatenate([np.ravel(part) for part in numbers]).tolist(),
     }
+
+
+def intervals(fit):
+    """Stored from 0.3.0 on."""
+    return fit.summary().filter(regex="_low$|_high$").to_numpy().tolist()

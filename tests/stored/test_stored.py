@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.base import clone
-from stored.subject import LeastSquares, data, results
+from stored.subject import LeastSquares, data, intervals, results
 
 from sklshap import NoiseProbedEstimator
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
 def test_stored_estimators_give_their_stored_results(release):
     stem = Path(__file__).parent / release
     fits = pickle.loads(Path(f"{stem}.pickle").read_bytes())
@@ -20,6 +20,8 @@ def test_stored_estimators_give_their_stored_results(release):
         found = results(fit)
         assert found["words"] == expected["words"]
         np.testing.assert_allclose(found["numbers"], expected["numbers"], rtol=1e-9, atol=1e-12)
+        if "intervals" in expected:
+            np.testing.assert_allclose(intervals(fit), expected["intervals"], rtol=1e-9)
 
     selector = fits[1].set_params(rule="minimal", fdr=0.05)
     assert selector.get_feature_names_out().tolist() == ["a", "b"]

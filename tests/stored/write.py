@@ -11,14 +11,19 @@ import pickle
 from importlib.metadata import version
 from pathlib import Path
 
-from stored.subject import LeastSquares, data, results
+from sklearn.frozen import FrozenEstimator
+from stored.subject import LeastSquares, data, intervals, results
 
 from sklshap import NoiseProbedEstimator, ShapImportanceTransformer
 
 if __name__ == "__main__":
     kinds = (NoiseProbedEstimator, ShapImportanceTransformer)
     fits = [kind(LeastSquares(), random_state=0).fit(*data()) for kind in kinds]
+    frozen, groups = FrozenEstimator(LeastSquares().fit(*data())), {"both": ["a", "twin"]}
+    for model in (LeastSquares(), frozen):
+        fits.append(NoiseProbedEstimator(model, feature_groups=groups, random_state=0).fit(*data()))
     stem = Path(__file__).parent / version("sklshap")
     with open(f"{stem}.pickle", "xb") as file:
         pickle.dump(fits, file, protocol=5)
-    Path(f"{stem}.json").write_text(json.dumps([results(fit) for fit in fits]) + "\n")
+    found = [results(fit) | {"intervals": intervals(fit)} for fit in fits]
+    Path(f"{stem}.json").write_text(json.dumps(found) + "\n")

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
@@ -12,13 +13,12 @@ from sklearn.utils.multiclass import type_of_target
 
 from sklshap._libraries import library_of
 from sklshap._models.outputs import classifies
-from sklshap._models.wrappers import Wrapper
-from sklshap._tables import Table, take_rows
+from sklshap._tables import Table, as_table, take_rows
 from sklshap._types import Model
 
 
 @dataclass(eq=False, repr=False)
-class BoosterModel(Wrapper, BaseEstimator):
+class BoosterModel(FrozenEstimator):
     """A Booster as a frozen regressor or, if it ``classifies``, classifier."""
 
     estimator: Model
@@ -48,14 +48,11 @@ class BoosterModel(Wrapper, BaseEstimator):
         metric = accuracy_score if self.classifies else r2_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
 
-    def __sklearn_clone__(self) -> Self:
-        return self
-
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        tags = BaseEstimator.__sklearn_tags__(self)
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
         if self.classifies:
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
@@ -74,6 +71,6 @@ def wrap_booster(booster: Model, X: Table = None, y: Any = None) -> BoosterModel
     if type_of_target(y, "y") not in ("binary", "multiclass"):
         return BoosterModel(booster, False)
     n_classes = np.shape(
-        library_of(booster).output(booster, take_rows(X, slice(1)), "predict_proba")
+        library_of(booster).output(booster, take_rows(as_table(X), slice(1)), "predict_proba")
     )[1]
     return BoosterModel(booster, True, np.asarray(getattr(booster, "classes_", range(n_classes))))

@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from sklshap._libraries import Role, library_of, role_of
-from sklshap._models.boosters import BoosterModel, wrap_booster
+from sklshap._models.boosters import wrap_booster
 from sklshap._models.wrappers import check_takes_tables, model_tags
 from sklshap._tables import Table
 from sklshap._types import Model, Params
@@ -20,12 +20,12 @@ def is_frozen(model: Model) -> bool:
     """Tell whether a model is to be judged as it is."""
     # A Booster cannot be refitted, so it needs no FrozenEstimator. CatBoost's bare class can.
     is_booster = library_of(model).is_booster(model) and not hasattr(model, "fit")
-    return is_booster or isinstance(model, FrozenEstimator | BoosterModel)
+    return is_booster or isinstance(model, FrozenEstimator)
 
 
 def as_estimator(model: Model, X: Table = None, y: ArrayLike | None = None) -> Model:
     """Wrap a frozen Booster as the estimator that suits ``y``, and pass any other model on."""
-    inside = model.estimator if isinstance(model, FrozenEstimator) else model
+    inside = model.estimator if type(model) is FrozenEstimator else model
     is_booster = is_frozen(model) and library_of(inside).is_booster(inside)
     return wrap_booster(inside, X, y) if is_booster else model
 

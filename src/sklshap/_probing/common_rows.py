@@ -15,16 +15,15 @@ def draw_common_rows(
     plan: Plan,
     n_values: int,
     weights: np.ndarray | None,
-    rng: np.random.Generator,
+    seed: int,
 ) -> np.ndarray:
     """Draw held-out rows by their weight: for all folds, a quarter of what the plan can afford."""
     pool = np.concatenate([test for _, test in splits])
     if len(splits) < 2 or plan.players is not None:
         return pool[:0]
-    size = np.clip(
-        min(plan.explain_size, MAX_VALUES // n_values) // (4 * len(splits)), _FEWEST, _MOST
-    )
-    size = min(size, len(pool))
+    affordable = min(plan.explain_size, MAX_VALUES // n_values) // (4 * len(splits))
+    size = min(np.clip(affordable, _FEWEST, _MOST), len(pool))
+    rng = np.random.default_rng([seed, 1])  # Its own, so that no other draw depends on these.
     if weights is None or not np.ptp(weights[pool]):
         return rng.choice(pool, size, replace=False)
     return rng.choice(pool, size, p=weights[pool] / weights[pool].sum())

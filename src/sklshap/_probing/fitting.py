@@ -92,14 +92,7 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
         own = on_rows(target, fitted, data, held_out.rows, held_out.outputs)
         return observe(held_out, X, own, data.structure, splits, offsets, leaky, groups)
 
-    # A generator of their own, so that the intervals change no other figure.
-    rows = draw_common_rows(
-        explained,
-        plan,
-        len(groups) * len(target.mixing),
-        data.weights,
-        np.random.default_rng([seed, 1]),
-    )
+    rows = draw_common_rows(explained, plan, len(groups) * len(target.mixing), data.weights, seed)
     both, common = with_common_rows(explained, rows), None
     held_out, by_fold, algorithm = run(refit, plan=plan, splits=both, verbose=settings.verbose)
     if len(rows):
@@ -107,12 +100,10 @@ def fit_and_probe(model: Model, data: Training, metadata: Params, settings: Sett
     seen = observed(held_out, data.X, plan.groups)
     importances = np.average(by_fold, axis=0, weights=np.bincount(held_out.fold, held_out.weights))
 
-    sources = groups.first_columns[
-        np.resize(np.argsort(-importances, kind="stable"), settings.n_copies)
-    ]
+    leaders = np.resize(np.argsort(-importances, kind="stable"), settings.n_copies)
     probes = Probes(
         n_real=data.X.shape[1],
-        sources=(None,) * settings.n_noise + tuple(sources.tolist()),
+        sources=(None,) * settings.n_noise + tuple(groups.first_columns[leaders].tolist()),
         correlation=settings.copy_correlation,
         scale=noise_scale(data.X, model),
         seed=draw_seed(rng),

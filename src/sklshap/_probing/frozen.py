@@ -83,10 +83,8 @@ def _explain(
     by_part, found = zip(
         *(explain(take_rows(data.X, rows[part]), weights[part]) for part in parts), strict=True
     )
-    values, bases = (
-        np.concatenate([each.values for each in found]),
-        np.tile(found[0].base, (len(rows), 1)),
-    )
+    values = np.concatenate([each.values for each in found])
+    bases = np.tile(found[0].base, (len(rows), 1))
     held_out = HeldOut(
         rows, 0 * rows, values, bases, outputs, weights / weights.mean(), plan.players
     )
@@ -99,9 +97,8 @@ def _against_parts(
 ) -> np.ndarray:
     """Explain a few rows against each part of the background, to see how much its draw matters."""
     size = min(_COMMON_ROWS, len(held_out.rows) // 4 + 1)
-    rows = take_rows(
-        X, rng.choice(held_out.rows, size, p=held_out.weights / held_out.weights.sum())
-    )
+    shares = held_out.weights / held_out.weights.sum()
+    rows = take_rows(X, rng.choice(held_out.rows, size, p=shares))
     background, found = explainer.background_, []
     n_rows, n_outputs = background.shape[0], held_out.outputs.shape[1]
     for part in np.array_split(np.arange(n_rows), min(_BACKGROUND_PARTS, n_rows)):

@@ -13,6 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from sklshap._inference.intervals import Variance, margin_of_error
 from sklshap._models.cloning import draw_seed
+from sklshap._models.frozen import as_estimator
 from sklshap._models.scoring import error_scorer
 from sklshap._models.splits import deal
 from sklshap._models.training import check_training
@@ -50,8 +51,8 @@ def permutation_importance(
     Parameters
     ----------
     estimator : estimator
-        A fitted model is scored on ``X``, which must then be rows that it has not seen. An
-        unfitted one, or any model when ``cv`` is given, is cross-validated.
+        A fitted model or Booster is scored on ``X``, which must then be rows that it has not seen.
+        An unfitted one, or any model when ``cv`` is given, is cross-validated.
     X : array-like, sparse matrix or data frame
         The table.
     y : array-like
@@ -84,7 +85,7 @@ def permutation_importance(
     ErrorIncrease
         Its ``summary()`` has a 95% interval for each difference.
     """
-    model, seed = bare_model(estimator), draw_seed(random_state)
+    model, seed = as_estimator(bare_model(estimator), X, y), draw_seed(random_state)
     data = check_training(model, X, y, sample_weight, groups)
     members = read_features(data.X, features)
     check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
