@@ -1,7 +1,9 @@
 """Probabilities, predictions and losses."""
 
 import pickle
+import runpy
 from functools import partial
+from pathlib import Path
 
 import catboost
 import lightgbm
@@ -71,7 +73,7 @@ def test_probabilities(name, n_classes):
     np.testing.assert_allclose(
         found.values.sum(axis=1) + found.base_values, shares(ROWS), atol=1e-6
     )
-    assert found.output_names == (None if n_classes == 2 else ["0", "1", "2"])
+    assert found.output_names == ("1" if n_classes == 2 else ["0", "1", "2"])
 
 
 @pytest.mark.parametrize(
@@ -188,3 +190,13 @@ def test_two_yes_or_no_targets_are_two_outputs():
 def test_refusals(model, settings, y, message):
     with pytest.raises(ValueError, match=message):
         Explainer(model.fit(X, labels(2)), BACKGROUND, **settings)(ROWS, y)
+
+
+def test_the_example_names_each_customers_reasons(capsys):
+    runpy.run_path(
+        str(Path(__file__).parents[2] / "examples/customer_reasons.py"), run_name="__main__"
+    )
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) == 6 and all(
+        "support calls = " in line or "contract" in line for line in lines[1:]
+    )

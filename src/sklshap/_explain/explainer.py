@@ -197,7 +197,7 @@ class Explainer:
             outputs = choice.predict(copy_table(rows))
             warn_of_gaps(attribution, loss(np.arange(len(outputs)), outputs) if loss else outputs)
         shown = X if column_names(X) else rows
-        return to_explanation(attribution, shown, choice.final, self.players(X))
+        return to_explanation(attribution, shown, None if loss else choice.final, self.players(X))
 
     def attribute(self, X: Table, y: ArrayLike | None = None) -> Attribution:
         """Explain rows as plain arrays, without importing shap.
@@ -247,7 +247,10 @@ class Explainer:
         interplay = self.interplay(X, y)
         shown = X if column_names(X) else interplay.rows
         return to_explanation(
-            interplay.matrix(self.n_orders), shown, self._current().final, players
+            interplay.matrix(self.n_orders),
+            shown,
+            self._current().final if y is None else None,
+            players,
         )
 
     def interplay(self, X: Table, y: ArrayLike | None = None) -> Interplay:

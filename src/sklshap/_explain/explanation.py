@@ -24,7 +24,6 @@ def to_explanation(
     if values.shape[-1] == 1:
         values, base_values = values[..., 0], base_values[:, 0]
         errors = None if errors is None else errors[..., 0]
-    labels = output_names(model, base_values.shape[1]) if base_values.ndim > 1 else None
     data, display_data = _cells_for_plots(X, players)
     return shap.Explanation(
         values,
@@ -32,7 +31,7 @@ def to_explanation(
         data=data,
         display_data=display_data,
         feature_names=players.names,
-        output_names=None if labels is None else list(map(str, labels)),
+        output_names=output_names(model, attribution.values.shape[-1]),
         error_std=errors,
     )
 

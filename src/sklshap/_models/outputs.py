@@ -1,6 +1,6 @@
 """The outputs of a model that can be explained besides its raw one."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -109,8 +109,12 @@ def output_model(final: Model, output: str, sample: Callable[[], Table]) -> Mode
     return Output(final, "predict_proba", is_binary)
 
 
-def output_names(model: Model, n_outputs: int) -> list[Hashable] | None:
-    """Name the outputs of what `output_model` returned."""
-    if isinstance(model, Output):
-        return output_labels(model.model, n_outputs, model.method)
-    return output_labels(model, n_outputs)
+def output_names(model: Model, n_outputs: int) -> list[str] | str | None:
+    """Name several outputs of what `output_model` returned, or the class of one probability."""
+    is_output = isinstance(model, Output)
+    given = (model.model, n_outputs, model.method) if is_output else (model, n_outputs)
+    if (labels := output_labels(*given)) is None:
+        return None
+    if n_outputs > 1:
+        return list(map(str, labels))
+    return str(labels[0]) if is_output and model.is_binary else None

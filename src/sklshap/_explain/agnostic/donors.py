@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from sklshap._explain.agnostic.game import Game
-from sklshap._tables import column_moments, numeric_view, take_columns, take_rows
+from sklshap._tables import column_moments, numeric_view, take_columns
 from sklshap._types import Weights
 
 _N_FOLDS = 4

@@ -193,10 +193,8 @@ class _Sampler:
             donors = self._donors.draw(len(rows), n_walks, np.random.default_rng(key))
             draws = self._walks(rows.repeat(n_walks), n_rows + donors.ravel(), self._fresh_key())
             draws = self._donors.correct(rows, donors, draws.reshape(*donors.shape, n_players, -1))
-            values[block], variances[block] = (
-                draws.mean(axis=1),
-                draws.var(axis=1, ddof=1) / n_walks,
-            )
+            values[block] = draws.mean(axis=1)
+            variances[block] = draws.var(axis=1, ddof=3) / n_walks  # As wide as Student's t.
         return _Round(values, variances, n_walks)
 
     def _walks(self, own: np.ndarray, donor: np.ndarray, key: int) -> np.ndarray:
