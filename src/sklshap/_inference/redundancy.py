@@ -75,7 +75,7 @@ class _Regression:
         min_share: float,
     ) -> None:
         self._rate, self._min_share, columns = rate, min_share, np.array(list(straight))
-        curvature, errors = seen.loss.blind_curvature(fit.eta), seen.loss.residuals(fit.eta)
+        curvature, errors = seen.loss.curvature(fit.eta), seen.loss.residuals(fit.eta)
         by_output = curvature.mean(axis=0) + 1e-300
         by_row = np.sqrt((curvature / by_output).mean(axis=1).clip(0.05))[:, None]
         test = ScoreTest(seen, errors, may_reverse=False)
