@@ -164,7 +164,8 @@ def test_features_pick_columns_and_form_groups(planted):
 
 def test_every_form_of_the_input_gives_one_result(planted):
     model, X, y, result = planted
-    for other, rows in (FrozenEstimator(model), X), (model, pl.from_pandas(X)):
+    frozen = [(FrozenEstimator(each), X) for each in (model, model.booster_)]
+    for other, rows in [*frozen, (model, pl.from_pandas(X))]:
         found = interaction_importance(other, rows, y, n_jobs=2, random_state=0)
         assert_frame_equal(found.summary(), result.summary())
     assert named(interaction_importance(model, X.iloc[:, ::-1], y, random_state=0)) == {("b", "a")}

@@ -18,7 +18,7 @@ from sklshap._inference.observations import Observations
 from sklshap._inference.pair_evidence import pair_pvalues
 from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE
 from sklshap._models.cloning import draw_seed
-from sklshap._models.frozen import check_labels
+from sklshap._models.frozen import as_estimator, check_labels
 from sklshap._models.responses import in_training_order
 from sklshap._models.splits import is_fold_count
 from sklshap._models.targets import find_target, on_rows
@@ -136,7 +136,7 @@ def interaction_importance(
     """
     check_scalar(fdr, "fdr", Real, min_val=0, max_val=1, include_boundaries="neither")
     check_n_jobs(n_jobs)
-    model, seed = bare_model(estimator), draw_seed(random_state)
+    model, seed = as_estimator(bare_model(estimator), X, y), draw_seed(random_state)
     data = check_training(model, X, y, sample_weight, groups)
     named = read_features(data.X, features)
     players, is_asked = _read_players(data.X, named)
