@@ -16,6 +16,7 @@ from sklshap._explain.trees.kernels.lanes import (
     disjoint,
     load,
     lowest_bit,
+    multiply,
     padded,
     spread,
     store,
@@ -60,7 +61,8 @@ def add_leaf_pairs(
     if not count:
         return
     on_path = pairs.on_path[:count]
-    if subsets_are_cheaper(len(explained), len(background), n_players):
+    # A partner costs about twice as much here as for single players.
+    if subsets_are_cheaper(len(explained), 2 * len(background), n_players):
         sum_subsets(background, shares, n_players, pairs.potentials, n_players + 1, leaf)
         _add_from_subsets(explained, n_players, on_path, value, table, span, leaf)
     else:
@@ -117,7 +119,7 @@ def _add_from_partners(
     pairs: PairScratch,
 ) -> None:
     """Find each explained fail set's disjoint partners, 64 at a time, and sum over them."""
-    # A row of sums for each player in B; the row after them is shared by the players in A.
+    # A row for each player's pairs with later ones. The last row holds the weights across.
     sums, stride, weights = pairs.sums, padded(n_players), leaf.weights
     across = n_players * stride
     for k in range(len(background)):
@@ -146,15 +148,17 @@ def _add_from_partners(
                     _add_to_row(sums, player * stride, stride, other, weight)
         if not found:
             continue
-        for k in range(len(on_path)):
-            high, low, place = on_path[k, 0], on_path[k, 1], on_path[k, 2]
-            high_fails, low_fails = fails >> high & 1, fails >> low & 1
-            index = sums[np.uint64(low * stride + high)] + within * (high_fails & low_fails)
-            index += high_fails * sums[np.uint64(across + low)]
-            index += low_fails * sums[np.uint64(across + high)]
-            for output in range(len(value)):
-                at = (i * len(value) + output) * span + place
-                table[np.uint64(at)] += index * value[output] / 2
+        for first in range(0, stride, LANES):
+            for_failed = add(load(sums, across + first), spread(fails >> first, within))
+            for player in range(n_players):
+                at, has_failed = player * stride + first, fails >> player & 1
+                row = add(load(sums, at), spread(fails >> first, sums[np.uint64(across + player)]))
+                store(sums, at, add(row, multiply(for_failed, spread(-has_failed, 1.0))))
+        for output in range(len(value)):
+            line, half = table[(i * len(value) + output) * span :], value[output] / 2
+            for k in range(len(on_path)):
+                index = sums[np.uint64(on_path[k, 1] * stride + on_path[k, 0])]
+                line[np.uint64(on_path[k, 2])] += index * half
         for at in range(0, across + stride, LANES):
             store(sums, at, spread(0, 0.0))
 
