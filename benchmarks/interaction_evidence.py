@@ -1,6 +1,6 @@
 """Measure the power and the false share of `interaction_importance` on planted pairs.
 
-    python benchmarks/interaction_evidence.py [--seeds 20] [--first-seed 100] [--only TEXT]
+    python benchmarks/interaction_evidence.py [--seeds 20] [--first-seed 200] [--only TEXT]
 
 Each table has 20 columns. Four blocks of three are correlated, and eight columns are independent.
 Six columns have main effects. Three pairs are planted, unless the truth is additive.
@@ -101,7 +101,7 @@ def named_pairs(seed, is_additive, model, target, rows, rho, noise, messy=False,
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=200)
     parser.add_argument("--only", default="", help="run the cases whose name contains this")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
