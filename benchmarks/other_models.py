@@ -80,10 +80,10 @@ def ladder(predict, rows, background, longest):
     """List our time and values at growing budgets, until the slowest peer's time is passed."""
     runs, n_orders = [], 16
     while not runs or (
-        runs[-1][0] < longest / 2 and n_orders * N_COLUMNS < 2**17 * len(background)
+        runs[-1][0] < longest / 1.3 and n_orders * N_COLUMNS < 2**17 * len(background)
     ):
         runs.append(timed(ours, predict, rows, background, n_orders))
-        n_orders *= 2
+        n_orders = round(n_orders * 2**0.5)
     return runs
 
 

@@ -17,6 +17,7 @@ import pandas as pd
 import shap
 from lightgbm import LGBMClassifier
 from real_tables import load
+from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 from workloads import cpu_seconds
@@ -96,7 +97,9 @@ def default_catboost(name):
         T.assign(**{c: T[c].astype(object).fillna("?").astype(str) for c in labels})
         for T in (X, rows, background)
     )
-    kind = catboost.CatBoostClassifier if y.dtype.kind == "i" else catboost.CatBoostRegressor
+    kind = (
+        catboost.CatBoostClassifier if is_classifier(load(name)[2]) else catboost.CatBoostRegressor
+    )
     model = kind(cat_features=labels, thread_count=1, verbose=0, allow_writing_files=False)
     model.fit(X, y)
     truth = Explainer(model, background, "sampling", random_state=1, n_orders=2400)

@@ -84,7 +84,7 @@ def test_a_few_interactions_against_one_row_are_found():
 
     rows = np.random.default_rng(2).normal(size=(4, 14))
     expected, _ = brute_force(sparse, rows[1:], rows[:1])
-    found = Explainer(sparse, rows[:1], "sampling", random_state=0, n_orders=300)(rows[1:])
+    found = Explainer(sparse, rows[:1], "sampling", random_state=0, n_orders=400)(rows[1:])
     assert np.abs(found.values - expected).max() < 1e-3 * expected.std()
 
 

@@ -241,9 +241,9 @@ class Explainer:
         players = self.players(X)
         check_matrix_size(X.shape[0], len(players), 1)  # Before any work.
         y = self._check_target(X, y)
-        first = self.attribute(take_rows(X, slice(1)), None if y is None else y[:1])
-        n_outputs = first.values.shape[2]
-        check_matrix_size(X.shape[0], len(players), n_outputs)
+        if X.shape[0] * len(players) ** 2 > 2**17:  # Large enough for the outputs to matter.
+            first = self.attribute(take_rows(X, slice(1)), None if y is None else y[:1])
+            check_matrix_size(X.shape[0], len(players), first.values.shape[2])
         interplay = self.interplay(X, y)
         shown = X if column_names(X) else interplay.rows
         return to_explanation(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -91,13 +92,10 @@ class Structure:
         self._refusals: dict[type, NotApplicableError] = {}
         """For each kind of solver, why the first part that it could not read is none of its."""
         self._root = root = self._expand(Part(final))
-        self._expected = root.outputs
-        if root.formula:
-            self._expected = part_output(Part(final), self._sample)
-            if root.outputs.shape != self._expected.shape or self._gap(
-                root.outputs, self._expected
-            ):
-                self._root = _Node(Part(final), self._expected)  # A link that we do not know.
+        own = part_output(Part(final), self._sample) if root.formula else root.outputs
+        self._spread = np.ptp(own)
+        if root.formula and (root.outputs.shape != own.shape or self._gap(root.outputs, own)):
+            self._root = _Node(Part(final), own)  # A link that we do not know.
         terms, constant = self._root.as_sum()
         self._exact = SumSolver([(n.solver, mixing) for n, mixing in terms if n.solver], constant)
         self._rest = [(node, mixing) for node, mixing in terms if not node.solver]
@@ -134,34 +132,28 @@ class Structure:
 
     def _expand(self, part: Part) -> _Node:
         inner, final = unwrap(part.model)
-        library, steps = library_of(final), (*part.steps, *inner)
-        is_raw = part.method in ("raw", library.raw_method(final)) and not isinstance(final, Output)
-        if is_raw and (solver := self._read(steps, final)):
-            return _Node(part, solver.sample_outputs, solver)
-        try:
-            if isinstance(final, Output):
-                formula: Formula | None = final.formula()
-            else:
-                formula = None if library.overridden(final) else library.formula(final, part.method)
-        except (AttributeError, KeyError, IndexError) as error:
-            # Formulas rely on details that a new release of the library is free to change.
-            raise MisreadError(f"its parts could not be read ({error!r})") from error
-        if formula is None:
-            return _Node(part, part_output(part, self._sample))
-        children = [self._expand(p._replace(steps=(*steps, *p.steps))) for p in formula.parts]
-        outputs = formula.combine(*[child.outputs for child in children])
-        return _Node(part, outputs, None, formula, children)
-
-    def _read(self, steps: tuple[Model, ...], final: Model) -> CheckedSolver | None:
+        steps = (*part.steps, *inner)
+        is_raw = part.method in ("raw", library_of(final).raw_method(final))
+        is_raw &= not isinstance(final, Output)
         given = [*self._steps, *steps], final, self._rows
-        for kind, options in (TreeSolver, [self._n_jobs]), (LinearSolver, []):
-            try:
-                return kind(*given, *options)
-            except MisreadError:
-                raise
-            except NotApplicableError as error:
-                self._refusals.setdefault(kind, error)
-        return None
+        solver = self._read(TreeSolver, *given, self._n_jobs) if is_raw else None
+        # A formula comes before coefficients, which on a few rows may hide a link.
+        if not solver and (formula := _formula(final, part.method)):
+            children = [self._expand(p._replace(steps=(*steps, *p.steps))) for p in formula.parts]
+            outputs = formula.combine(*[child.outputs for child in children])
+            return _Node(part, outputs, None, formula, children)
+        if is_raw and (solver := solver or self._read(LinearSolver, *given)):
+            return _Node(part, solver.sample_outputs, solver)
+        return _Node(part, part_output(part, self._sample))
+
+    def _read(self, kind: type[CheckedSolver], *given: Any) -> CheckedSolver | None:
+        try:
+            return kind(*given)
+        except MisreadError:
+            raise
+        except NotApplicableError as error:
+            self._refusals.setdefault(kind, error)
+            return None
 
     def _verify(self, X: Table, outputs: np.ndarray) -> None:
         checked = rows_to_check(X)
@@ -173,9 +165,20 @@ class Structure:
 
     def _gap(self, found: np.ndarray, expected: np.ndarray) -> float:
         """Return the widest gap, unless a link's single precision explains it."""
-        slack = 1e-4 * np.ptp(self._expected) + 1e-5 * np.abs(expected).max()
+        slack = 1e-4 * self._spread + 1e-5 * np.abs(expected).max()
         gap = float(np.abs(found - expected).max())
         return 0.0 if gap <= slack else gap
+
+
+def _formula(model: Model, method: str) -> Formula | None:
+    if isinstance(model, Output):
+        return model.formula()
+    library = library_of(model)
+    try:
+        return None if library.overridden(model) else library.formula(model, method)
+    except (AttributeError, KeyError, IndexError) as error:
+        # Formulas rely on details that a new release of the library is free to change.
+        raise MisreadError(f"its parts could not be read ({error!r})") from error
 
 
 def _compiled(

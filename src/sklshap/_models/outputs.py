@@ -55,7 +55,7 @@ class Output(StandIn):
         return Formula([Part(self.model, self.method)], self._select, True)
 
     def _select(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[:, 1:] if self.is_binary else outputs
+        return outputs[:, 1:] if self.is_binary and outputs.shape[1] == 2 else outputs
 
 
 def classifies(model: Model) -> bool:

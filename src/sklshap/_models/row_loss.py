@@ -78,6 +78,8 @@ def _objective(model: Model) -> Objective:
     if isinstance(model, GLMS):
         power = getattr(model, "power", 1.0 if isinstance(model, GLMS[0]) else 2.0)
         return Objective("tweedie", (power,)) if power else SQUARED
+    if "poisson" in (getattr(model, "loss", None), getattr(model, "criterion", None)):
+        return Objective("tweedie", (1.0,))
     objective = library_of(model).objective(model) or SQUARED
     if objective.name in ("custom", "custom score", "cox", "ranking", "gaussian", "unknown"):
         raise ValueError(

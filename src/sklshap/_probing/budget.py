@@ -22,7 +22,6 @@ from sklshap._models.wrappers import unwrap
 from sklshap._tables import Players, Table, find_players, take_rows
 from sklshap._types import Columns, Model, Weights
 
-MAX_ENUMERATED = 6
 _LARGE_BACKGROUND = 512
 _SAMPLED_BACKGROUND = 256
 """In a larger one, too few of a fold's rows meet each donor to learn its effect."""
@@ -121,7 +120,7 @@ def _automatic(trial: Explainer, X: Table, n_players: int, algorithm: str) -> Pl
     source = solver.source if isinstance(solver, GameSolver) else None
     if algorithm == "auto" and not (is_fast or (source and source.verify)):
         algorithm = "sampling"  # No part of the model can be read.
-    per_walk, most = 2 * n_players * cost, 64 if n_players <= MAX_ENUMERATED else 32
+    per_walk, most = 2 * n_players * cost, 64 if 4 <= n_players <= 6 else 30  # Short walks.
     if algorithm != "sampling" and source and not source.is_costly:
         per_walk, most = cost + 100 * n_players, 128
     n_walks, n_rows = _affordable(per_walk, X.shape[0], most)
@@ -135,7 +134,7 @@ def _exact_plan(solver: Solver, n_players: int, algorithm: str) -> Plan:
     terms = [term for term, _ in solver.terms] if isinstance(solver, SumSolver) else [solver]
     sizes = [term.ensemble.sizes.mean() for term in terms if isinstance(term, TreeSolver)]
     if max(sizes, default=0) > _DEEP_TREE_NODES:
-        return Plan(algorithm, 64, 4000)
+        return Plan(algorithm, 128, 4000)
     most_rows = int(np.clip(MAX_VALUES // (n_players * solver.n_outputs), 1000, 50_000))
     return Plan(algorithm, _LARGE_BACKGROUND, most_rows)
 

@@ -11,6 +11,7 @@ background, so the values stay unbiased.
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import gen_even_slices
 
 from sklshap._explain.agnostic.game import Game
 from sklshap._tables import column_moments, numeric_view, take_columns
@@ -19,6 +20,7 @@ from sklshap._types import Weights
 _N_FOLDS = 4
 _DRAWS_PER_STRATUM = 16
 _PRIOR_TILT = 4
+"""The draws' worth of evidence that a stratum's line is flat."""
 _SORTED_CELLS = 2**22
 _PRIOR_DRAWS = 8
 """How firmly a row is held to respond to the strata's effects as the other rows do."""
@@ -31,21 +33,19 @@ class Donors:
         count = game.n_background
         self._game, self._base = game, game.base(shares)
         self._shares = np.full(count, 1 / count) if shares is None else shares
-        outputs = game.predictions[:, -1:]
-        by_output = np.argsort(outputs[game.n_explained :, 0], kind="stable")
-        if sparse.issparse(game.inputs) or count * game.n_players > _SORTED_CELLS:
-            both = outputs  # It stands in for the cells of a very wide table.
-        else:
+        scores = outputs = _standardized(game.predictions[:, -1:], count)
+        # The output stands in for the cells of a very wide table.
+        if not sparse.issparse(game.inputs) and count * game.n_players <= _SORTED_CELLS:
             columns = np.unique(game.players, return_index=True)[1]
-            both = numeric_view(take_columns(game.inputs, columns))
-        cells = both[game.n_explained :]
-        order = by_output[np.argsort(cells[by_output], axis=0, kind="stable")]
+            scores = _standardized(numeric_view(take_columns(game.inputs, columns)), count)
+        # Missing cells come last, and the output breaks ties.
+        keys = np.nan_to_num(scores[-count:].T, nan=count) + 1e-9 * outputs[-count:].T
+        order = np.ascontiguousarray(keys).argsort(axis=1)
+        middles = np.cumsum(self._shares[order], axis=1) - self._shares[order] / 2
         self._quantiles = np.empty(order.shape)
-        middles = np.cumsum(self._shares[order], axis=0) - self._shares[order] / 2
-        np.put_along_axis(self._quantiles, order, middles.clip(0, 1 - 1e-12), axis=0)
-        means, spreads = column_moments(cells)
-        scores = np.nan_to_num((both - means) / np.where(spreads > 0, spreads, np.nan)).clip(-4, 4)
-        self._scores = scores - self._shares @ scores[game.n_explained :]
+        np.put_along_axis(self._quantiles, order, middles.clip(0, 1 - 1e-12), axis=1)
+        scores = np.nan_to_num(scores).clip(-4, 4)
+        self._scores = scores - self._shares @ scores[-count:]
 
     def draw(self, n_rows: int, n_draws: int, rng: np.random.Generator) -> np.ndarray:
         return rng.choice(len(self._shares), (n_rows, n_draws), p=self._shares)
@@ -55,58 +55,64 @@ class Donors:
 
         Each draw then adds up to its row's worth less the base value.
         """
-        n_draws, n_players, n_outputs = values.shape[1:]
+        n_draws, n_players = values.shape[1:3]
         n_strata = int(np.clip(donors.size // _DRAWS_PER_STRATUM, 1, 4 * len(self._shares)))
         strata = (self._quantiles * n_strata).astype(np.intp)
-        masses = np.array([np.bincount(each, self._shares, n_strata) for each in strata.T])
-        places = strata[donors] + n_strata * np.arange(n_players)  # A number for each player's.
-        scores = np.broadcast_to(self._scores[self._game.n_explained + donors], places.shape)
-        own_scores = np.broadcast_to(_centred(self._scores[None, rows])[0, :, None], places.shape)
+        masses = np.array([np.bincount(each, self._shares, n_strata) for each in strata])
+        # Draws come first, so that a fold is a block. Each player's strata have their own numbers.
+        places = strata.T[donors.T] + n_strata * np.arange(n_players)
+        scores = self._scores[self._game.n_explained + donors.T]
+        scores, own_scores = np.broadcast_to(scores, places.shape), _centred(self._scores[rows])
         base = self._base[rows] if self._base.ndim > 1 else self._base
         wanted = self._game.worth(rows, rows) - base
-        corrected, folds = np.empty_like(values), np.arange(n_draws) % _N_FOLDS
-        for fold in range(_N_FOLDS):
-            used, seen = folds == fold, folds != fold
-            for k in range(n_outputs):
-                own = values[..., k]
-                effects = _stratum_effects(own, places, own_scores, seen, masses)
-                gains, slopes, noise = _row_slopes(own[:, seen], effects[:, seen], scores[:, seen])
-                found = own[:, used] - gains * effects[:, used] - slopes * scores[:, used]
-                gaps = wanted[:, None, k] - found.sum(axis=2)
-                corrected[..., k][:, used] = found + gaps[:, :, None] * noise
-        return corrected
+        by_output = np.ascontiguousarray(values.transpose(3, 1, 0, 2))
+        corrected = np.empty_like(by_output)
+        for used in gen_even_slices(n_draws, _N_FOLDS):
+            seen = np.delete(np.arange(n_draws), used)
+            met, seen_scores = places[seen], _centred(scores[seen])
+            for k, own in enumerate(by_output):
+                learnt = own[seen]
+                levels, tilts = _stratum_effects(_centred(learnt), met, own_scores, masses)
+                effects = levels[places] + tilts[places] * own_scores
+                gains, slopes, noise = _row_slopes(learnt, effects[seen], seen_scores)
+                found = own[used] - gains * effects[used] - slopes * scores[used]
+                gaps = wanted[:, k] - found.sum(axis=2)
+                corrected[k, used] = found + gaps[:, :, None] * noise
+        return corrected.transpose(2, 1, 3, 0)
+
+
+def _standardized(cells: np.ndarray, n_donors: int) -> np.ndarray:
+    """Scale by some of the donors, which are the last rows."""
+    means, spreads = column_moments(cells[-n_donors :: -(-n_donors // 1000)])
+    return (cells - means) / np.where(spreads > 0, spreads, 1)
 
 
 def _stratum_effects(
-    values: np.ndarray, places: np.ndarray, scores: np.ndarray, seen: np.ndarray, masses: np.ndarray
-) -> np.ndarray:
-    """Fit a line in the row's own cell for each stratum, to the ``seen`` draws; apply it to all."""
-    met, left, cells = places[:, seen], _centred(values[:, seen]), scores[:, seen]
+    left: np.ndarray, places: np.ndarray, scores: np.ndarray, masses: np.ndarray
+) -> list[np.ndarray]:
+    """Fit a line in the row's own cell for each stratum, to values less their rows' means."""
 
     def sums(terms: np.ndarray | None) -> np.ndarray:
-        weights = None if terms is None else terms.ravel()
-        return np.bincount(met.ravel(), weights, places.shape[2] * masses.shape[1])
-
-    def without_mean(effects: np.ndarray) -> np.ndarray:
-        effects = effects.reshape(places.shape[2], -1)
-        return (effects - (effects * masses).sum(axis=1, keepdims=True)).ravel()
+        weights = None if terms is None else np.broadcast_to(terms, places.shape).ravel()
+        return np.bincount(places.ravel(), weights, places.shape[2] * masses.shape[1])
 
     counts = sums(None).clip(1)
     # A row's mean holds its own donors' effects, which a first pass takes for the row's.
-    left += (sums(left) / counts)[met].mean(axis=1, keepdims=True)
+    left += (sums(left) / counts)[places].mean(axis=0)
     levels = sums(left) / counts
-    left -= levels[met]
-    tilts = sums(left * cells) / (sums(cells * cells) + _PRIOR_TILT)
-    return without_mean(levels)[places] + without_mean(tilts)[places] * scores
+    left -= levels[places]
+    tilts = sums(left * scores) / (sums(scores**2) + _PRIOR_TILT)
+    lines = (each.reshape(places.shape[2], -1) for each in (levels, tilts))
+    return [(each - (each * masses).sum(axis=1, keepdims=True)).ravel() for each in lines]
 
 
 def _row_slopes(values: np.ndarray, effects: np.ndarray, scores: np.ndarray) -> list[np.ndarray]:
     """Regress each row's and player's values on the two, and share out what is left.
 
-    Returns both slopes and each player's share of its row's noise, as ``(rows, 1, players)``.
+    Returns both slopes and each player's share of its row's noise, as ``(rows, players)``.
     """
-    n_draws, tiny = values.shape[1], np.finfo(float).tiny
-    effects, scores = _centred(effects), _centred(scores)
+    n_draws, tiny = len(values), np.finfo(float).tiny
+    effects = _centred(effects)
     left = _centred(values) - effects
     ee, es, ss = _dot(effects, effects), _dot(effects, scores), _dot(scores, scores)
     el, sl, ll = _dot(effects, left), _dot(scores, left), _dot(left, left)
@@ -118,12 +124,12 @@ def _row_slopes(values: np.ndarray, effects: np.ndarray, scores: np.ndarray) -> 
     gains = (el - es * slopes) / firm_ee
     noise = (ll - gains * el - slopes * sl).clip(0) + 1e-9 * _dot(values, values)
     noise += 0.25 * noise.mean(axis=0) + tiny
-    return [each[:, None] for each in (1 + gains, slopes, noise / noise.sum(axis=1, keepdims=True))]
+    return [1 + gains, slopes, noise / noise.sum(axis=1, keepdims=True)]
 
 
 def _centred(draws: np.ndarray) -> np.ndarray:
-    return draws - draws.mean(axis=1, keepdims=True)
+    return draws - draws.mean(axis=0)
 
 
 def _dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return np.einsum("rdp,rdp->rp", one, other)
+    return np.einsum("drp,drp->rp", one, other)

@@ -10,8 +10,9 @@ from sklshap._explain.agnostic.game import Game, random_ranks
 
 _ENOUGH_DRAWS = 32
 """For a row, over all its donors: with fewer, a standard error is itself too noisy."""
-_MOST_PER_SIZE, _MOST_TURNS = 24, 2
-_SURROGATE_WALKS = 40
+_MOST_PER_SIZE, _MOST_TURNS = 64, 2
+_MANY_PLAYERS = 11
+_SURROGATE_WALKS = 100
 """With fewer walks' worth of coalitions for a pair, a surrogate costs more than it saves."""
 
 
@@ -38,6 +39,15 @@ def spend(n_walks: int, game: Game) -> Budget:
         return Budget(n_walks)
     n_draws = min(max(n_draws, -(-2 * n_walks // _MOST_PER_SIZE)), 2 * n_walks // 3)
     return Budget(n_draws, -(-2 * n_walks // n_draws))
+
+
+def single_draw(game: Game, n_active: float, has_spare: bool) -> Budget:
+    """Choose the one draw for a donor that was itself drawn.
+
+    The smallest design costs a third of the donors, which pays off with many active players.
+    """
+    is_wide = n_active >= _MANY_PLAYERS and game.n_players <= designs.MAX_PLAYERS
+    return Budget(1, 3 if is_wide and has_spare and not game.has_cheap_walks else 2)
 
 
 def draw_values(

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import gen_even_slices
 
 from sklshap._explain.agnostic.donors import Donors
-from sklshap._explain.agnostic.draws import draw_values, spend
+from sklshap._explain.agnostic.draws import Budget, draw_values, single_draw, spend
 from sklshap._explain.agnostic.game import Game
 from sklshap._explain.agnostic.solver import (
     GameSolver,
@@ -28,6 +28,7 @@ _ROUND_VALUES = 2**22
 _MOST_WALKS = 2**17
 _STEADYING = 0.2
 _COMPILED_CELLS = 2**16
+"""The walks times players in one task of a compiled game."""
 
 
 class Effort(NamedTuple):
@@ -55,6 +56,7 @@ def plan_effort(
         return Effort(0 if n_orders == 1 else asked, needs_errors=False)
     if not is_read:
         return Effort(300)
+    # What a sum leaves to a black box is often small, and a compiled game's walks are cheap.
     return Effort(FEWEST_WALKS, 600, 0.025) if is_costly else Effort(200, 2000, 0.04)
 
 
@@ -75,7 +77,8 @@ class SamplingSolver(GameSolver):
                 break
             # Going by the last round, whose kind the next one has or improves on.
             missing = 1 / (effort.tolerance**2 * spread) - 1 / variance
-            needed = 1.15 * missing * last.n_walks * last.variances.mean()
+            margin = 1.15 if last.n_walks > FEWEST_WALKS else 0.8  # So few learn little of donors.
+            needed = margin * missing * last.n_walks * last.variances.mean()
             n_walks = min(needed, 8 * total.n_walks, effort.most - total.n_walks)
             last = sampler.round(max(int(n_walks), FEWEST_WALKS), needs_errors=True)
             total = _pooled(total, last, by_precision=True)
@@ -184,23 +187,26 @@ class _Sampler:
         return Donors(self._game, self._shares)
 
     def _some_donors(self, n_walks: int) -> _Round:
-        """Each row meets background rows of its own, in one walk each."""
-        n_rows, n_players, _ = self._shape
+        """Each row meets background rows of its own, in one draw each."""
+        game, (n_rows, n_players, _) = self._game, self._shape
+        budget = single_draw(game, self._cost / 2, has_spare=n_walks >= 1.5 * FEWEST_WALKS)
+        n_draws = round(n_walks / budget.n_walks)
         values, variances = np.zeros((2, *self._shape))
-        n_blocks = min(-(-values.size * n_walks // _ROUND_VALUES), n_rows)
+        n_blocks = min(-(-values.size * n_draws // _ROUND_VALUES), n_rows)
         for block in gen_even_slices(n_rows, n_blocks):
-            rows, key = np.arange(n_rows)[block], self._fresh_key()
-            donors = self._donors.draw(len(rows), n_walks, np.random.default_rng(key))
-            draws = self._walks(rows.repeat(n_walks), n_rows + donors.ravel(), self._fresh_key())
+            rows, rng = np.arange(n_rows)[block], np.random.default_rng(self._fresh_key())
+            donors = self._donors.draw(len(rows), n_draws, rng)
+            draws = self._draws(rows.repeat(n_draws), n_rows + donors.ravel(), budget)
             draws = self._donors.correct(rows, donors, draws.reshape(*donors.shape, n_players, -1))
             values[block] = draws.mean(axis=1)
-            variances[block] = draws.var(axis=1, ddof=3) / n_walks  # As wide as Student's t.
-        return _Round(values, variances, n_walks)
+            variances[block] = draws.var(axis=1, ddof=3) / n_draws  # As wide as Student's t.
+        return _Round(values, variances, n_draws * budget.n_walks)
 
-    def _walks(self, own: np.ndarray, donor: np.ndarray, key: int) -> np.ndarray:
+    def _draws(self, own: np.ndarray, donor: np.ndarray, budget: Budget) -> np.ndarray:
+        key = self._fresh_key()
+
         def work(batch: slice) -> np.ndarray:
-            return self._game.walk(
-                own[batch], donor[batch], np.random.default_rng([key, batch.start])
-            )
+            rng = np.random.default_rng([key, batch.start])
+            return draw_values(self._game, own[batch], donor[batch], budget, rng)
 
-        return np.concatenate(list(self._in_batches(work, len(own), self._batch(1))))
+        return np.concatenate(list(self._in_batches(work, len(own), self._batch(budget.n_walks))))
