@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from sklshap._inference.evidence import best_of
-from sklshap._inference.levelling import Cells, levelled
+from sklshap._inference.levelling import Patches, levelled
 from sklshap._inference.losses import CrossEntropy
 from sklshap._inference.observations import Observations
 from sklshap._inference.pair_shapes import Members, PairShapes
@@ -64,13 +64,12 @@ class _Search:
         self._room = max(min(size / _ROWS_PER_FUNCTION, most), _FEWEST_FUNCTIONS)
         self._shapes = PairShapes(seen, members, size)
         sizes = np.abs(seen.held_out.values).sum(axis=(0, 2))
-        self._players = np.argsort(-sizes, kind="stable")[
-            : min(seen.used.sum(), int(self._room))
-        ].tolist()
+        n_players = min(seen.used.sum(), int(self._room))
+        self._players = np.argsort(-sizes, kind="stable")[:n_players].tolist()
         self._mains = np.vstack([np.ones(len(seen.weights)), *self._main_blocks()])
         self._additive = refit(seen, self._mains, seen.predict(0 * seen.offsets).eta)
         self._chosen: dict[int, np.ndarray] = {}
-        self._cells: dict[int, Cells] = {}
+        self._patches: dict[int, Patches] = {}
         self._link: np.ndarray | None = None
         self._refit()
 
@@ -141,14 +140,14 @@ class _Search:
                 players, effect = self._pairs[:, pair], self._effects[pair]
                 self._chosen[pair] = self._shapes.of_pair(players, effect, width < self._room)
                 self._model.add(self._chosen[pair][:, :, None], pair)
-                self._cells[pair] = self._shapes.cells_of(players.tolist(), effect)
+                self._patches[pair] = self._shapes.patches_of(players.tolist(), effect)
 
     def _prune(self) -> None:
         """Drop, weakest first, the stand-ins that entered before the pair that they stand for."""
         for z, pair in sorted((self._score(pair), pair) for pair in self._chosen):
             if z < _CHOSEN and self._score(pair) < _CHOSEN:
                 self._model.drop(pair)
-                del self._chosen[pair], self._cells[pair]
+                del self._chosen[pair], self._patches[pair]
 
     def _all_scores(self) -> np.ndarray:
         z, null = np.zeros(self._pairs.shape[1]), self._null()
@@ -165,8 +164,8 @@ class _Search:
 
     def _null(self, without: int = _NOBODY) -> _Null:
         span = self._model.span(without)
-        options = [*map(self._shapes.cells, self._players)]
-        options += [cells for pair, cells in self._cells.items() if pair != without]
+        options = [*map(self._shapes.patches, self._players)]
+        options += [patches for pair, patches in self._patches.items() if pair != without]
         left, misfit = levelled(
             span.residual(self._model.outcome)[:, 0], self._model.scales, options
         )

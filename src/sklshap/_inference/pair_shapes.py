@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
 
-from sklshap._inference.levelling import Cells
+from sklshap._inference.levelling import Patches
 from sklshap._inference.observations import Observations
 from sklshap._inference.shapes import line_and_parabola, smooth_basis
 
@@ -17,7 +17,7 @@ Members = Callable[[int], tuple[np.ndarray, np.ndarray]]
 """Gives a player's standardized columns ``(rows, members)``, and flags the categories."""
 
 _MAX_COMPONENTS, _MAX_MEMBERS, _MAX_SLOPES = 3, 6, 12
-_CELL_ROWS = 10
+_PATCH_ROWS = 10
 
 
 class PairShapes:
@@ -29,7 +29,7 @@ class PairShapes:
     def __init__(self, seen: Observations, members: Members, size: float) -> None:
         self._seen, self._size = seen, size
         self._columns, self._members = members, cache(self._find_members)
-        self.cells = cache(self._cells)
+        self.patches = cache(self._patches)
         self.line, self.lean, self.rich = map(cache, (self._line, self._lean, self._rich))
 
     def _find_members(self, player: int) -> tuple[np.ndarray, np.ndarray]:
@@ -77,18 +77,18 @@ class PairShapes:
             blocks += [self.line(i) * self.rich(j)[:_MAX_SLOPES] for i, j in permutations(players)]
         return _standardized(np.vstack(blocks))
 
-    def _cells(self, player: int) -> Cells:
+    def _patches(self, player: int) -> Patches:
         cells, categorical = self._members(player)
         if len(categorical) > 1:
-            return self.cells_of([player], self._seen.effect(player))
+            return self.patches_of([player], self._seen.effect(player))
         ranks = stats.rankdata(np.nan_to_num(cells[:, 0], nan=np.inf), "min")
-        return Cells(pd.factorize(ranks // _CELL_ROWS)[0], self._seen.clusters)
+        return Patches(pd.factorize(ranks // _PATCH_ROWS)[0], self._seen.clusters)
 
-    def cells_of(self, players: list[int], effect: np.ndarray) -> Cells:
+    def patches_of(self, players: list[int], effect: np.ndarray) -> Patches:
         """Find small sets of rows that are alike in the players, cut where the effect steps."""
         cells, targets = self._inputs(players, effect)
-        tree = DecisionTreeRegressor(min_samples_leaf=_CELL_ROWS, random_state=0)
-        return Cells(pd.factorize(tree.fit(cells, targets).apply(cells))[0], self._seen.clusters)
+        tree = DecisionTreeRegressor(min_samples_leaf=_PATCH_ROWS, random_state=0)
+        return Patches(pd.factorize(tree.fit(cells, targets).apply(cells))[0], self._seen.clusters)
 
     def _steps(self, players: list[int], effect: np.ndarray) -> np.ndarray:
         """Keep the part of an effect that a small tree on these players alone can express."""

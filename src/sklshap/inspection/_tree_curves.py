@@ -15,7 +15,7 @@ from sklshap._libraries.formula import Link, identity
 from sklshap._models.wrappers import unwrap
 from sklshap._tables import column_names, take_rows
 from sklshap._types import Model
-from sklshap.inspection._what_if import Cells, WhatIf
+from sklshap.inspection._what_if import Places, WhatIf
 
 _FEWEST_PREDICTIONS = 5000
 """Fewer are made sooner than a model is read."""
@@ -35,7 +35,7 @@ _last: list[_Reading] = []
 
 
 def tree_curves(
-    model: WhatIf, rows: np.ndarray, points: Cells
+    model: WhatIf, rows: np.ndarray, points: Places
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Return the outputs ``(rows, points, outputs)``, and those on the rows as they are.
 
@@ -62,7 +62,7 @@ def tree_curves(
 
 
 def _checked_curves(
-    reading: _Reading, model: WhatIf, rows: np.ndarray, points: Cells
+    reading: _Reading, model: WhatIf, rows: np.ndarray, points: Places
 ) -> tuple[np.ndarray, np.ndarray] | None:
     X, n_points = model.table(rows, {}), _count(points)
     checked = rows_to_check(X)
@@ -88,7 +88,7 @@ def _checked_curves(
     return curves[1:].swapaxes(0, 1), curves[0]
 
 
-def _count(points: Cells) -> int:
+def _count(points: Places) -> int:
     return len(next(iter(points.values()))[1])
 
 

@@ -14,7 +14,7 @@ from sklshap._tables import Table, set_columns, take_rows
 from sklshap._types import Model
 from sklshap.inspection._inputs import bare_model, rows_per_call
 
-Cells = Mapping[int, tuple[pd.Series, np.ndarray]]
+Places = Mapping[int, tuple[pd.Series, np.ndarray]]
 """For some columns, a grid and a list of places on it."""
 
 
@@ -40,7 +40,7 @@ class WhatIf:
         """Name the outputs."""
         return tuple(output_labels(self.estimator, n_outputs, self.method) or range(n_outputs))
 
-    def at(self, rows: np.ndarray, cells: Cells) -> np.ndarray:
+    def at(self, rows: np.ndarray, cells: Places) -> np.ndarray:
         """Return the outputs on ``X[rows]``. ``cells[j]`` is a grid and each row's place on it."""
 
         def predict(batch: slice) -> np.ndarray:
@@ -52,7 +52,7 @@ class WhatIf:
             Parallel(self.n_jobs, prefer="threads")(map(delayed(predict), batches))
         )
 
-    def table(self, rows: np.ndarray, cells: Cells) -> Table:
+    def table(self, rows: np.ndarray, cells: Places) -> Table:
         """Return the rows of `at`, as the model takes them."""
         X = take_rows(self.X, rows)
         columns = {j: grid.iloc[places] for j, (grid, places) in cells.items()}
