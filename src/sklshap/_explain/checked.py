@@ -45,7 +45,7 @@ class CheckedSolver(ABC):
         found = self._predict(rows)
         if found.shape != expected.shape:
             raise MisreadError(f"it has {expected.shape[1]} outputs, not {found.shape[1]}")
-        self.n_outputs, self.sample_outputs = found.shape[1], expected
+        self.n_outputs, self.sample_outputs = found.shape[1], expected[spaced_rows(expected)]
         self.intercept = np.median(expected - found, axis=0)
         self._magnitude = max(np.abs(expected).max(), np.abs(found).max())
         self._require_close(found + self.intercept, expected, rows)

@@ -88,7 +88,7 @@ class Structure:
         self, steps: list[Model], final: Model, background: Table, n_jobs: int | None
     ) -> None:
         self._steps, self._final, self._n_jobs = steps, final, n_jobs
-        self._rows = take_rows(background, spaced_rows(background))
+        self._background = background
         self._refusals: dict[type, NotApplicableError] = {}
         """For each kind of solver, why the first part that it could not read is none of its."""
         self._root = root = self._expand(Part(final))
@@ -128,14 +128,14 @@ class Structure:
 
     @cached_property
     def _sample(self) -> Table:
-        return transform(self._steps, self._rows)
+        return transform(self._steps, take_rows(self._background, spaced_rows(self._background)))
 
     def _expand(self, part: Part) -> _Node:
         inner, final = unwrap(part.model)
         steps = (*part.steps, *inner)
         is_raw = part.method in ("raw", library_of(final).raw_method(final))
         is_raw &= not isinstance(final, Output)
-        given = [*self._steps, *steps], final, self._rows
+        given = [*self._steps, *steps], final, self._background
         solver = self._read(TreeSolver, *given, self._n_jobs) if is_raw else None
         # A formula comes before coefficients, which on a few rows may hide a link.
         if not solver and (formula := _formula(final, part.method)):

@@ -144,6 +144,8 @@ class ScikitLearn(Library):
 
     def formula(self, model: Model, method: str) -> Formula | None:
         named = self.raw_method(model) if method == "raw" else method
+        if named == "predict" and hasattr(model, "classes_"):
+            return None  # Labels follow from no sum.
         if isinstance(model, ensemble.IsolationForest) and named == "decision_function":
             return _isolation(model)
         return composite_formula(model, named) or super().formula(model, method)
