@@ -107,6 +107,7 @@ def test_of_several_classes_the_one_that_moves_most_is_named():
     [
         (Ridge(), y, "units of price"),
         (Ridge(), y.to_numpy(), "units of the target"),
+        (Ridge(), y.rename("a"), "units of the target"),
         (
             HistGradientBoostingRegressor(loss="poisson", max_iter=10),
             np.exp(y / 2),

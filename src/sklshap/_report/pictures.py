@@ -163,7 +163,7 @@ def _training_size(ax: Axes, check: Check, leading: list[str]) -> None:
         ax.plot(line.groupby(rows).mean(), color=color)
         (legend[label],) = ax.plot(rows, line, marker, color=color, markersize=5)
     _log_axis(ax, rows.unique(), "training rows")
-    ax.set_ylim(bottom=0)
+    ax.set_ylim(0, 1.08 * table.max(axis=None) or 1)
     style.percent_ticks(ax.yaxis)
     ax.set_ylabel("share of all importance")
     style.add_legend(ax, legend, n_columns=3 if max(map(len, legend)) < 15 else 2)

@@ -25,7 +25,7 @@ from sklshap._models.responses import in_training_order, output_labels, raw_outp
 from sklshap._models.training import Training
 from sklshap._models.wrappers import inner_model, is_model, unwrap
 from sklshap._report.wording import counted
-from sklshap._tables import take_rows
+from sklshap._tables import feature_names, take_rows
 from sklshap._types import Model
 
 _PACKAGES = ("sklshap", "scikit-learn", "numpy", "pandas", "scipy")
@@ -64,7 +64,9 @@ def units_of(fit: ProbedBase, data: Training, target: object) -> str:
         found = response(model, X, method)[:, -raw.shape[1] :]
         return found.shape == raw.shape and np.allclose(found, candidate, rtol=1e-4, atol=1e-6)
 
-    name = "the target" if target in (None, "") else str(target)
+    # A Series that was computed from a column keeps that column's name.
+    is_named = target not in (None, "") and str(target) not in feature_names(data.X)
+    name = str(target) if is_named else "the target"
     if fit.loss_ in ("ranking", "cox"):  # Such a prediction is not on the target's scale.
         return "log hazard ratio" if gives("predict", np.exp(raw.clip(max=80))) else "the raw score"
     if not is_classifier(model):
@@ -78,7 +80,7 @@ def units_of(fit: ProbedBase, data: Training, target: object) -> str:
     labels = output_classes(model, raw.shape[1])
     which = "each class"
     if len(labels) in (1, 2):
-        which = f"class {labels[-1]}" if target in (None, "") else f"{target} = {labels[-1]}"
+        which = f"{name} = {labels[-1]}" if is_named else f"class {labels[-1]}"
     scales = {"probability": raw, "log-odds": expit(raw), "log-odds score": softmax(raw, axis=1)}
     scale = next((key for key in scales if gives("predict_proba", scales[key])), "the raw score")
     return f"{scale} of {which}"

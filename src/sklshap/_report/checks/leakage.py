@@ -124,7 +124,10 @@ def _message(table: pd.DataFrame) -> str:
     if row["where filled"] >= WHERE_FILLED > row["alone"]:
         message += f", and {row['where filled']:.0%} in the rows where it is filled in"
     elif row["alone"] < CERTAIN and len(table) > len(suspects):
-        message += ", and beside it the other columns lose most of their worth"
+        had_worth = table["alone"][~table["suspect"]].max() >= 0.02
+        message += ", and beside it the other columns " + (
+            "lose most of their worth" if had_worth else "add little"
+        )
     others = f" So may {listing(suspects.index[1:].tolist(), 4)}." if len(suspects) > 1 else ""
     return (
         f"{message}. It may be a leak.{others} Make sure that it is known at the time of the "
