@@ -3,9 +3,9 @@
     python benchmarks/outputs.py probabilities
     python benchmarks/outputs.py catboost
 
-The tables are ones that the sampler was not tuned on. Times run from the fitted model to the
-values, against 100 background rows. The error is the RMSE over the spread of the true values, and
-"covered" the share of them within 1.96 standard errors.
+Times run from the fitted model to the values, against 100 background rows. The error is the RMSE
+over the spread of the true values, on 20 rows, and "covered" the share of them within 1.96 standard
+errors.
 """
 
 import sys
@@ -80,7 +80,7 @@ def probabilities(name, n_columns, model):
     # Enumeration asks the model itself. Too many columns get 100 times the usual orders.
     truth = ours(algorithm="exact") if n_columns <= 10 else ours(n_orders=40_000, random_state=1)
     expected = truth(rows[:N_CHECKED]).values
-    cells = "fails | |"
+    cells = "| |"
     if is_binary:
         peer, values = cpu_seconds(theirs)
         cells = f"{peer:.2f} | {error(values, expected):.1%} | {seconds / peer:.2f}"

@@ -73,11 +73,13 @@ class SamplingSolver(GameSolver):
         while total.variances is not None and last.variances is not None:
             variance, spread = total.variances.mean(), np.var(values + total.values)
             error = np.sqrt(variance / spread) if spread > 0 else 0.0
-            if not error > effort.tolerance or total.n_walks >= effort.most:
+            # A near miss of a default is not worth another round of predictions.
+            slack = 1 if effort.is_promised or game.has_cheap_walks else 1.05
+            if not error > slack * effort.tolerance or total.n_walks >= effort.most:
                 break
             # Going by the last round, whose kind the next one has or improves on.
             missing = 1 / (effort.tolerance**2 * spread) - 1 / variance
-            margin = 1.15 if last.n_walks > FEWEST_WALKS else 0.8  # So few learn little of donors.
+            margin = 1.15 if last.n_walks > FEWEST_WALKS else 1  # So few learn little of donors.
             needed = margin * missing * last.n_walks * last.variances.mean()
             n_walks = min(needed, 8 * total.n_walks, effort.most - total.n_walks)
             last = sampler.round(max(int(n_walks), FEWEST_WALKS), needs_errors=True)
