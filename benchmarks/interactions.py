@@ -68,7 +68,7 @@ def time_values(name, model, rows, most_rows):
     most_rows = 1000 if is_deep else most_rows
     counts = {
         by_woodelf: None if is_deep else (100, most_rows),
-        by_shapiq: (10, 100),
+        by_shapiq: (10, 30 if is_deep else 100),  # 100 rows of the forest take it minutes.
         by_xgboost: (100, 1000) if name == "XGBoost" else None,
     }
     peers = [n and time_peer(peer, model, rows, background, n, ours) for peer, n in counts.items()]
