@@ -37,6 +37,7 @@ def by_shapiq(model, X, background):
         reference_dataset=background.to_numpy(),
         index="SII",
         max_order=2,
+        backend="shapiq",  # By default it hands these sizes to woodelf, which is timed on its own.
     )
     return np.array([row.get_n_order_values(2) / 2 for row in explainer.explain_X(X.to_numpy())])
 
@@ -68,7 +69,7 @@ def time_values(name, model, rows, most_rows):
     most_rows = 1000 if is_deep else most_rows
     counts = {
         by_woodelf: None if is_deep else (100, most_rows),
-        by_shapiq: (10, 30 if is_deep else 100),  # 100 rows of the forest take it minutes.
+        by_shapiq: (10, 100),
         by_xgboost: (100, 1000) if name == "XGBoost" else None,
     }
     peers = [n and time_peer(peer, model, rows, background, n, ours) for peer, n in counts.items()]
