@@ -168,7 +168,7 @@ def test_the_plan_counts_costly_steps_and_every_row():
     def plan(model, X):
         sizes = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
         found, _ = plan_fit(model.fit(X, np.arange(3000)), X, None, rng, **sizes)
-        return found.algorithm, found.background_size * found.explain_size
+        return found.algorithm, found.donors(found.background_size) * found.explain_size
 
     cheap = plan(make_pipeline(pre.Normalizer(), Ridge()), X)
     assert plan(make_pipeline(impute.KNNImputer(), Ridge()), X)[0] == "auto"
