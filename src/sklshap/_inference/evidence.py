@@ -10,14 +10,12 @@ from scipy import special, stats
 
 from sklshap._inference.harm import discount_harm
 from sklshap._inference.observations import Observations
-from sklshap._inference.scores import ScoreTest, cross_fit_inflation
+from sklshap._inference.scores import CLEAR, ScoreTest, cross_fit_inflation
 from sklshap._inference.shapes import line_and_parabola, main_effect
 from sklshap._inference.twins import join_twins
 
 SHARES = np.array([0.5, 0.25, 0.25])
 """How the error rate is shared among the line, the parabola and the SHAP values."""
-_CLEAR = 3.0
-"""A z-score that chance seldom gives."""
 _MAX_CORRECTED, _ROWS_PER_CORRECTED = 50, 15
 _UNEVEN_LOSSES = ("quantile", "gaussian", "custom", "custom score")
 
@@ -41,7 +39,7 @@ class Evidence:
 
 def measure_evidence(seen: Observations) -> Evidence:
     """Test each column against what the clearly helpful others leave of the target."""
-    z, increase = np.full(seen.n_columns, -_CLEAR), np.zeros(seen.n_columns)
+    z, increase = np.full(seen.n_columns, -CLEAR), np.zeros(seen.n_columns)
     shapes = _Shapes(seen)
     gain, eta = seen.whole
     test = ScoreTest(seen, errors := seen.loss.residuals(eta))
@@ -68,7 +66,7 @@ def measure_evidence(seen: Observations) -> Evidence:
         # leave the prediction together, and are tested without it.
         leaders = stands_for[clear]
         is_related = ((closeness[:, clear] > 0) & (leaders[:, None] != leaders)).any(axis=1)
-        if not (hidden := is_related & (z[leaders] <= _CLEAR)).any():
+        if not (hidden := is_related & (z[leaders] <= CLEAR)).any():
             break
         clear, closeness = clear[~hidden], closeness[~hidden]
     later = _strongest(z * (stands_for < 0))
@@ -79,7 +77,7 @@ def measure_evidence(seen: Observations) -> Evidence:
 
 
 def _strongest(z: np.ndarray) -> np.ndarray:
-    return np.argsort(-z, kind="stable")[: (z > _CLEAR).sum()]
+    return np.argsort(-z, kind="stable")[: (z > CLEAR).sum()]
 
 
 def _survives_neighbours(
@@ -95,12 +93,12 @@ def _survives_neighbours(
     for batch in seen.batches(np.flatnonzero(related.sum(axis=1) > 1)):
         own, together = seen.effects(columns[batch]), seen.total_effect(related[batch])
         products = (own * (together - own)).sum(axis=2)
-        cancelled = products.sum(axis=1) < -_CLEAR * np.linalg.norm(products, axis=1)
+        cancelled = products.sum(axis=1) < -CLEAR * np.linalg.norm(products, axis=1)
         if cancelled.any():
             together = together[cancelled]
             residuals = test.residuals(seen.loss.residuals(eta - gain * together))
             z = test.z_scores(*test.moments(test.prepare(together), residuals, errors, True))
-            survives[batch[cancelled]] = z[:, 0] > _CLEAR * np.sqrt(1 + seen.reuse)
+            survives[batch[cancelled]] = z[:, 0] > CLEAR * np.sqrt(1 + seen.reuse)
     return survives
 
 
@@ -162,7 +160,7 @@ def _retest(
     def unrelated(columns: np.ndarray) -> np.ndarray:
         return np.tensordot(closeness[leaders][:, columns].T == 0, corrections, axes=1)
 
-    z = np.full(seen.n_columns, -_CLEAR)
+    z = np.full(seen.n_columns, -CLEAR)
     for columns in seen.batches(np.flatnonzero(seen.used & ~is_clear)):
         left = errors - unrelated(columns)
         z[columns] = _combine(seen, test, shapes.of(columns), seen.effects(columns), left, left)
@@ -217,14 +215,14 @@ def _combine(
     for shape in shapes:
         # A shape counts only where the model has clearly learned it, and with the model's sign.
         learned = seen.weighted_sum(shape * effects)
-        signs = np.sign(learned) * (np.abs(learned) > _CLEAR * spreads)
+        signs = np.sign(learned) * (np.abs(learned) > CLEAR * spreads)
         z = signs * test.z_scores(*test.moments(test.prepare(shape), residuals, errors, False))
         # Two-sided, since the model took the sign from these same rows.
         log_p.append(np.minimum(special.log_ndtr(-z.max(axis=1)) + np.log(2 * z.shape[1]), 0))
     scores, variances = test.moments(test.prepare(effects), residuals, errors, True)
     z = test.z_scores(scores, variances)[:, 0] / np.sqrt(cross_fit_inflation(seen))
     log_p.append(special.log_ndtr(-z) * (not seen.leaky))
-    return np.maximum(-special.ndtri_exp(best_of(np.array(log_p), SHARES[:, None])), -_CLEAR)
+    return np.maximum(-special.ndtri_exp(best_of(np.array(log_p), SHARES[:, None])), -CLEAR)
 
 
 def best_of(log_p: np.ndarray, shares: np.ndarray) -> np.ndarray:

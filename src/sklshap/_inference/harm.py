@@ -9,9 +9,7 @@ import numpy as np
 from sklshap._inference.calibration import calibrate
 from sklshap._inference.losses import Location
 from sklshap._inference.observations import Observations
-from sklshap._inference.scores import ScoreTest
-
-_CLEAR = 3.0
+from sklshap._inference.scores import CLEAR, ScoreTest
 
 
 def discount_harm(
@@ -26,7 +24,7 @@ def discount_harm(
         # The fall of the loss along an effect is the score at its midpoint.
         halfway = test.prepare(seen.loss.residuals(without + effects / 2))
         found = test.z_scores(*test.moments(test.prepare(effects), halfway, errors, True))
-        return found[:, 0] < -_CLEAR
+        return found[:, 0] < -CLEAR
 
     z, increase = z.copy(), increase.copy()
     for columns in seen.batches(np.flatnonzero(seen.used)):

@@ -9,7 +9,9 @@ from functools import reduce
 import numpy as np
 import pandas as pd
 
-_MAX_LEVELLED, _CLEAR = 6, 3.0
+from sklshap._inference.scores import CLEAR
+
+_MAX_LEVELLED = 6
 
 
 class Patches:
@@ -52,7 +54,7 @@ def levelled(
     before, taken = left, list[Patches]()
     while len(taken) < _MAX_LEVELLED:
         z = np.array([patches.lack_of_fit(left, scales) for patches in options])
-        options = [options[k] for k in np.argsort(-z, kind="stable")[: (z > _CLEAR).sum()]]
+        options = [options[k] for k in np.argsort(-z, kind="stable")[: (z > CLEAR).sum()]]
         if not options:
             break
         taken.append(options.pop(0))

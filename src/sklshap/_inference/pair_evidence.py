@@ -17,10 +17,10 @@ from sklshap._inference.levelling import Patches, levelled
 from sklshap._inference.losses import CrossEntropy
 from sklshap._inference.observations import Observations
 from sklshap._inference.pair_shapes import Members, PairShapes
-from sklshap._inference.scores import cross_fit_inflation
+from sklshap._inference.scores import CLEAR, cross_fit_inflation
 from sklshap._inference.working_model import Span, WorkingModel, refit
 
-_CHOSEN, _CLEAR = 2.5, 3.0
+_CHOSEN = 2.5
 _ROWS_PER_FUNCTION, _MAX_FUNCTIONS, _FEWEST_FUNCTIONS = 5, 700, 20
 _MAIN_SHARE, _MAX_ROUNDS = 0.6, 3
 _MAINS, _NOBODY = -1, -2
@@ -126,7 +126,7 @@ class _Search:
         link, null = (seen.targets - seen.loss.residuals(self._additive))[None], self._null()
         direction = null.span.residual(self._model.prepare(link))
         found = abs(self._z_scores(direction, null, null, True).item())
-        if found <= np.delete(z, list(self._chosen)).max(initial=_CLEAR):
+        if found <= np.delete(z, list(self._chosen)).max(initial=CLEAR):
             return False
         self._link = link
         self._model.add(link, _MAINS)
@@ -179,7 +179,7 @@ class _Search:
         # A product counts only where the model has clearly learned it, and with the model's sign.
         terms = products * effects
         learned, spreads = terms.sum(axis=2).T, np.linalg.norm(terms, axis=2).T
-        signs = np.sign(learned) * (np.abs(learned) > _CLEAR * spreads)
+        signs = np.sign(learned) * (np.abs(learned) > CLEAR * spreads)
         z = signs * self._z_scores(products, null, whole, False)
         of_product = np.minimum(special.log_ndtr(-z.max(axis=1)) + np.log(2 * z.shape[1]), 0)
         z = self._z_scores(effects, null, whole, True)[:, 0]

@@ -11,12 +11,12 @@ from sklearn.tree import DecisionTreeRegressor
 
 from sklshap._inference.levelling import Patches
 from sklshap._inference.observations import Observations
-from sklshap._inference.shapes import line_and_parabola, smooth_basis
+from sklshap._inference.shapes import components, lines, smooth_basis
 
 Members = Callable[[int], tuple[np.ndarray, np.ndarray]]
 """Gives a player's standardized columns ``(rows, members)``, and flags the categories."""
 
-_MAX_COMPONENTS, _MAX_MEMBERS, _MAX_SLOPES = 3, 6, 12
+_MAX_MEMBERS, _MAX_SLOPES = 6, 12
 _PATCH_ROWS = 10
 
 
@@ -43,7 +43,7 @@ class PairShapes:
         return np.hstack([whole[0], cells]), np.r_[whole[1], categorical]
 
     def _line(self, player: int) -> np.ndarray:
-        return line_and_parabola(self._seen, np.array([player]))[0, 0]
+        return lines(self._seen, np.array([player]))[0]
 
     def _lean(self, player: int) -> np.ndarray:
         """A line, and the steps that the model has found."""
@@ -60,13 +60,13 @@ class PairShapes:
             smooth_basis(column, is_category, n_knots, 3, n_levels)[1:]
             for column, is_category in zip(cells.T, categorical, strict=True)
         ]
-        lines = np.nan_to_num(cells.T[~categorical])
-        return _standardized(np.vstack([*blocks, *(a * b for a, b in combinations(lines, 2))]))
+        numbers = np.nan_to_num(cells.T[~categorical])
+        return _standardized(np.vstack([*blocks, *(a * b for a, b in combinations(numbers, 2))]))
 
     def of_pair(self, pair: np.ndarray, effect: np.ndarray, is_rich: bool) -> np.ndarray:
         """The pair's values and product; if rich, steps, a surface and slopes that vary too."""
         first, second = players = pair.tolist()
-        blocks = [_components(effect), self.line(first) * self.line(second)]
+        blocks = [components(effect), self.line(first) * self.line(second)]
         if is_rich:
             seen, n_knots = self._seen, int(np.clip(self._size**0.25 / 1.7, 3, 6))
             one, other = (
@@ -100,17 +100,12 @@ class PairShapes:
     def _inputs(self, players: list[int], effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the players' columns, categories ordered by the effect, and its components."""
         cells, categorical = map(np.hstack, zip(*map(self._members, players), strict=True))
-        targets = _components(effect)
+        targets = components(effect)
         cells = np.nan_to_num(cells, nan=np.nanmin(cells, initial=0) - 1)
         for j in np.flatnonzero(categorical) if len(players) == 1 else ():
             codes = np.unique(cells[:, j], return_inverse=True)[1]
             cells[:, j] = (np.bincount(codes, targets[-1]) / np.bincount(codes))[codes]
         return cells, targets.T
-
-
-def _components(effect: np.ndarray) -> np.ndarray:
-    axes = np.linalg.eigh(effect.T @ effect)[1][:, -_MAX_COMPONENTS:]
-    return (effect @ axes).T / (effect.std() or 1)
 
 
 def _standardized(functions: np.ndarray) -> np.ndarray:

@@ -15,11 +15,10 @@ from sklshap._inference.calibration import Calibrated
 from sklshap._inference.evidence import SHARES
 from sklshap._inference.observations import Observations
 from sklshap._inference.scores import ScoreTest, cross_fit_inflation
-from sklshap._inference.shapes import is_straight, line_and_parabola, model_basis
+from sklshap._inference.shapes import components, is_straight, line_and_parabola, model_basis
 
 _MIN_OVERLAP = 0.15
 """The share of a column's variance that others must predict before it can be their echo."""
-_MAX_COMPONENTS = 3
 _MAX_FUNCTIONS, _FUNCTIONS_PER_COLUMN = 2400, 12
 MAX_ROWS, MAX_CELLS = 20_000, 2 * 10**7
 
@@ -197,12 +196,7 @@ def _functions(seen: Observations, column: int, straight: bool) -> tuple[np.ndar
     basis = model_basis(seen, column, straight)
     if straight:
         return basis, np.array([0])
-    effect = seen.effect(column)
-    components = (effect @ np.linalg.eigh(effect.T @ effect)[1][:, -_MAX_COMPONENTS:]).T
-    functions = [
-        line_and_parabola(seen, np.array([column]))[:, 0],
-        components / (effect.std() or 1),
-    ]
-    return np.vstack([*functions, basis]), np.repeat(
-        [0, 1, 2, -1], [1, 1, len(components), len(basis)]
-    )
+    shapes = line_and_parabola(seen, np.array([column]))[:, 0]
+    fitted = components(seen.effect(column))
+    kinds = np.repeat([0, 1, 2, -1], [1, 1, len(fitted), len(basis)])
+    return np.vstack([shapes, fitted, basis]), kinds

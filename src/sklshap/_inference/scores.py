@@ -10,6 +10,9 @@ from sklshap._inference.observations import Observations
 from sklshap._inference.shapes import winsorize
 from sklshap._inference.spectra import Spectra, order_follows_target
 
+CLEAR = 3.0
+"""A z-score that chance seldom gives."""
+
 
 class ScoreTest:
     """Standardizes sums of ``direction * residual``, whatever the weights and the dependence.

@@ -9,6 +9,7 @@ from sklshap._inference.observations import Observations
 
 _MAX_KNOTS, _ROWS_PER_KNOT = 8, 50
 MAX_LEVELS = 24
+_MAX_COMPONENTS = 3
 
 
 def winsorize(values: np.ndarray, axis: int) -> np.ndarray:
@@ -100,6 +101,12 @@ def model_basis(seen: Observations, column: int, straight: bool) -> np.ndarray:
     if straight:
         return np.nan_to_num(cells[None]).astype(float)
     return smooth_basis(cells, seen.categorical[column])
+
+
+def components(effect: np.ndarray) -> np.ndarray:
+    """Return the leading directions of an effect's outputs, as ``(functions, rows)``."""
+    axes = np.linalg.eigh(effect.T @ effect)[1][:, -_MAX_COMPONENTS:]
+    return (effect @ axes).T / (effect.std() or 1)
 
 
 def main_effect(seen: Observations, column: int) -> np.ndarray:

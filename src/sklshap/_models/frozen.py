@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,6 +22,15 @@ def is_frozen(model: Model) -> bool:
     # A Booster cannot be refitted, so it needs no FrozenEstimator. CatBoost's bare class can.
     is_booster = library_of(model).is_booster(model) and not hasattr(model, "fit")
     return is_booster or isinstance(model, FrozenEstimator)
+
+
+def is_fitted(model: Model) -> bool:
+    """Tell whether an estimator has been fitted, frozen or not."""
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
 
 
 def as_estimator(model: Model, X: Table = None, y: ArrayLike | None = None) -> Model:

@@ -58,9 +58,9 @@ def plan_fit(
     weights: np.ndarray | None,
     rng: np.random.Generator,
     *,
-    algorithm: str,
-    background_size: int | str,
-    explain_size: int | str,
+    algorithm: str = "auto",
+    background_size: int | str = "auto",
+    explain_size: int | str = "auto",
     feature_groups: Columns | Players | None = None,
 ) -> tuple[Plan, Explainer]:
     """Plan for clones of the fitted ``model``.

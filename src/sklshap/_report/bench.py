@@ -29,9 +29,8 @@ class Bench:
         self.players, self.names = fitted.players_, fitted.players_.names
         self._rng = rng = np.random.default_rng(self.seed)
         # Not the user's sizes: a poor background is for its own check to find.
-        automatic = dict.fromkeys(("algorithm", "background_size", "explain_size"), "auto")
         self.plan, _ = plan_fit(
-            fitted.estimator_, data.X, data.weights, rng, feature_groups=self.players, **automatic
+            fitted.estimator_, data.X, data.weights, rng, feature_groups=self.players
         )
         self.splits = limit_explained(self._split(), MAX_SCORED, data.weights, rng, data.queries)
         self.rows = np.concatenate([test for _, test in self.splits])

@@ -13,14 +13,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.base import is_classifier
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
 
 from sklshap._estimators.base import ProbedBase
 from sklshap._explain.checked import spaced_rows
 from sklshap._models.boosters import BoosterModel
 from sklshap._models.cloning import fold_model
-from sklshap._models.frozen import is_frozen
+from sklshap._models.frozen import is_fitted, is_frozen
 from sklshap._models.responses import in_training_order, output_labels, raw_output, response
 from sklshap._models.training import Training
 from sklshap._models.wrappers import inner_model, is_model, unwrap
@@ -36,13 +34,7 @@ _SHORT.maxstring, _SHORT.maxother, _SHORT.maxlist, _SHORT.maxdict = 80, 400, 12,
 def already_fitted(estimator: Model) -> Model | None:
     """Return the fitted model that was passed without being frozen, if there is one."""
     model = inner_model(estimator) if isinstance(estimator, ProbedBase) else estimator
-    if is_frozen(model) or not is_model(model):
-        return None
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return None
-    return model
+    return model if not is_frozen(model) and is_model(model) and is_fitted(model) else None
 
 
 def output_classes(model: Model, n_outputs: int) -> list[Hashable]:

@@ -195,8 +195,7 @@ def _explain(
     rng: np.random.Generator,
 ) -> tuple[list[Interplay], list[Split]]:
     """Explain as many held-out rows as a fit would, and return the splits cut to them."""
-    sizes = {"algorithm": "auto", "background_size": "auto", "explain_size": "auto"}
-    plan, explainer = plan_fit(fits[0], data.X, data.weights, rng, feature_groups=players, **sizes)
+    plan, explainer = plan_fit(fits[0], data.X, data.weights, rng, feature_groups=players)
     rows = np.concatenate([test for _, test in splits])
     is_kept = rng.permutation(len(rows)) < (len(rows) if takes_all_rows else plan.explain_size)
     masks = np.split(is_kept, np.cumsum([len(test) for _, test in splits[:-1]], dtype=int))

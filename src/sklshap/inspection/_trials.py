@@ -6,12 +6,11 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted
 
 from sklshap._models.cloning import fold_model, seed_model
 from sklshap._models.fit_params import route
+from sklshap._models.frozen import is_fitted
 from sklshap._models.refits import Refit, run_refits
 from sklshap._models.scoring import Scorer
 from sklshap._models.splits import limit_explained, make_splits
@@ -68,20 +67,12 @@ def held_out_fits(
     seed: int,
 ) -> tuple[list[Model], list[Split]]:
     """Return a model for each split. Without ``cv``, a fitted one holds out all the rows."""
-    if cv is None and _is_fitted(model):
+    if cv is None and is_fitted(model):
         rows = np.arange(len(data.y))
         return [model], limit_held_out([(rows[:0], rows)], data, max_rows, seed)
     model = model_to_refit(model, seed)
     splits = held_out_splits(model, data, cv, max_rows, seed)
     return list(run_refits(_refits(model, data.X, data, splits, ""), n_jobs)), splits
-
-
-def _is_fitted(model: Model) -> bool:
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
 
 
 def model_to_refit(model: Model, seed: int) -> Model:

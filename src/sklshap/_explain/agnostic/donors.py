@@ -32,7 +32,7 @@ class Donors:
     def __init__(self, game: Game, shares: Weights) -> None:
         count = game.n_background
         self._game, self._base = game, game.base(shares)
-        self._shares = np.full(count, 1 / count) if shares is None else shares
+        self._shares = game.donor_shares(shares)
         scores = outputs = _standardized(game.predictions[:, -1:], count)
         # The output stands in for the cells of a very wide table.
         if not sparse.issparse(game.inputs) and count * game.n_players <= _SORTED_CELLS:

@@ -40,7 +40,7 @@ class ExactSolver(GameSolver):
     def _add_values(self, game: Game, shares: Weights, values: np.ndarray) -> None:
         n_donors, cost = game.n_background, (2.0 ** typical_active(game)).mean()
         check_cost(game, cost * n_donors, "a smaller background")
-        weights = np.full(n_donors, 1 / n_donors) if shares is None else shares
+        weights = game.donor_shares(shares)
 
         def work(batch: slice) -> tuple[np.ndarray, np.ndarray]:
             own, donor = all_pairs(game, np.arange(batch.start, batch.stop))

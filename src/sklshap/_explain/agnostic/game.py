@@ -42,6 +42,10 @@ class Game(ABC):
     def n_outputs(self) -> int:
         return self.predictions.shape[1] if self._loss is None else 1
 
+    def donor_shares(self, shares: Weights) -> np.ndarray:
+        """Spell out the background's weights, where None stands for equal ones."""
+        return np.full(self.n_background, 1 / self.n_background) if shares is None else shares
+
     def worth(self, own: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Return the worth to ``own`` of unmixed rows: of all players, or with donors, of none."""
         return self._score(own, self.predictions[rows])

@@ -165,7 +165,7 @@ class _Sampler:
         """Every row meets every background row, so only the draws within a pair differ."""
         game, n_donors, key = self._game, self._game.n_background, self._fresh_key()
         budget = spend(n_walks, game)
-        shares = np.full(n_donors, 1 / n_donors) if self._shares is None else self._shares
+        shares = game.donor_shares(self._shares)
 
         def work(batch: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             own, donor = all_pairs(game, np.arange(batch.start, batch.stop))

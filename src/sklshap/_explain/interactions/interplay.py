@@ -124,8 +124,7 @@ class Interplay:
 
     @property
     def _shares(self) -> np.ndarray:
-        count = self.background.shape[0]
-        return np.full(count, 1 / count) if self.shares is None else self.shares
+        return self._game.donor_shares(self.shares)
 
     def _numbered(self, players: np.ndarray) -> np.ndarray:
         return players if self.order is None else self.order[players]
