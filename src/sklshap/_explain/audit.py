@@ -22,7 +22,7 @@ def violations(gaps: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 
 def warn_of_gaps(attribution: Attribution, outputs: np.ndarray) -> None:
-    """Warn the caller's caller of rows whose values miss ``outputs``."""
+    """Warn the explainer's caller of rows whose values miss ``outputs``."""
     if n_missed := violations(additivity_gaps(attribution, outputs), outputs).sum():
         message = f"The values of {n_missed} rows do not add up to the model's output."
-        warnings.warn(message, AdditivityWarning, stacklevel=3)
+        warnings.warn(message, AdditivityWarning, stacklevel=4)

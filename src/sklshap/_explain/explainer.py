@@ -134,7 +134,7 @@ class Explainer:
         rows, self.background_weights_, is_typed = read_background(background, background_weights)
         self._masker = background if is_masker(background) and background_weights is None else None
         self.background_ = in_training_order(model, rows)
-        self._is_typed = is_typed and not lacks_names(model, rows)
+        self.is_typed = is_typed and not lacks_names(model, rows)
         self.feature_groups = feature_groups
         self.output, self.tolerance = output, tolerance
         self._lineup = Lineup(model, feature_groups, rows, self.background_)
@@ -149,7 +149,7 @@ class Explainer:
             seed,
             options,
         )
-        if self._is_typed:  # Otherwise the first rows to explain show what the model takes.
+        if self.is_typed:  # Otherwise the first rows to explain show what the model takes.
             self._current()
 
     def players(self, X: Table) -> Players:
@@ -192,12 +192,19 @@ class Explainer:
             any does if a row's output is random or depends on the other rows.
         """
         X = as_table(X)
-        (attribution, choice, loss), rows, _ = self._solve(X, y)
+        attribution, final, rows = self.audited(X, y)
+        return to_explanation(attribution, X if column_names(X) else rows, final, self.players(X))
+
+    def audited(self, X: Table, y: ArrayLike | None = None) -> tuple[Attribution, Model, Table]:
+        """Explain rows and warn of gaps. It is for sklshap's own use.
+
+        Also returns the model that names the outputs, and the rows as the model got them.
+        """
+        (attribution, choice, loss), rows, _ = self._solve(as_table(X), y)
         if choice.name not in ("tree", "linear"):  # These two check themselves.
             outputs = choice.predict(copy_table(rows))
             warn_of_gaps(attribution, loss(np.arange(len(outputs)), outputs) if loss else outputs)
-        shown = X if column_names(X) else rows
-        return to_explanation(attribution, shown, None if loss else choice.final, self.players(X))
+        return attribution, None if loss else choice.final, rows
 
     def attribute(self, X: Table, y: ArrayLike | None = None) -> Attribution:
         """Explain rows as plain arrays, without importing shap.
@@ -318,7 +325,7 @@ class Explainer:
     def _solve(self, X: Table, y: ArrayLike | None) -> tuple[Solution, Table, Table]:
         """Also return the rows and the background as the model got them."""
         y, ordered = self._check_target(X, y), in_training_order(self.model, X)
-        rows, background = pair_tables(self.model, ordered, self.background_, self._is_typed)
+        rows, background = pair_tables(self.model, ordered, self.background_, self.is_typed)
         if is_frame(rows) != is_frame(X):
             check_conversion(self._chooser.predict_raw, unwrap(self.model)[1], ordered, rows)
         self._chooser.model, self._chooser.n_jobs = self.model, self.n_jobs

@@ -23,6 +23,16 @@ def as_table(X: Table, name: str = "X") -> Table:
     """Validate ``X``, leaving its cells for the model to judge."""
     if nw.dependencies.is_polars_lazyframe(X):
         raise TypeError(f"{name} is a lazy frame. Call .collect() on it first.")
+    if nw.dependencies.is_dask_dataframe(X):
+        raise TypeError(
+            f"{name} is a Dask frame. Call .compute() on it, or on a sample of it, first. "
+            "Explainer.to_frame and Explainer.importances take the rows to explain as they are."
+        )
+    if type(X).__module__.startswith("pyspark."):
+        raise TypeError(
+            f"{name} is a Spark frame. Call .toPandas() on a sample of it, or call "
+            "Explainer.to_frame in mapInPandas."
+        )
     if type(X).__name__ in ("DMatrix", "QuantileDMatrix", "Dataset", "Pool"):
         raise TypeError(f"{name} is a {type(X).__name__}. Pass the table that it was made from.")
     if not is_frame(X):
