@@ -1,6 +1,8 @@
 project = "sklshap"
 extensions = ["myst_parser", "numpydoc", "sphinx.ext.autodoc"]
 html_theme = "furo"
+html_title = project
+html_show_copyright = False
 default_role = "literal"
 myst_heading_anchors = 3
 autodoc_typehints = "none"
