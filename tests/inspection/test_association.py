@@ -3,8 +3,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.stats.contingency import association
 
+from sklshap._tables.association import average_ranks
 from sklshap.inspection import association_matrix, correlated_groups
 
 
@@ -102,3 +104,10 @@ def test_a_chain_of_alike_neighbours_is_not_one_group():
 
 def test_one_column_is_one_group():
     assert correlated_groups(pd.DataFrame({"a": [1.0, 2.0, 4.0]})) == {"a": ["a"]}
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (3, 1), (4, 200)])
+@pytest.mark.parametrize("decimals", [-3, 0, 12])
+def test_ranks_are_those_of_scipy(shape, decimals):
+    lines = np.random.default_rng(0).normal(size=shape).round(decimals)
+    np.testing.assert_array_equal(average_ranks(lines), stats.rankdata(lines, axis=1))

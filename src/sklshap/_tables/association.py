@@ -1,17 +1,17 @@
 """The one measure of how strongly two columns go together, for numbers and categories."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from sklshap._tables.columns import numeric_view, take_columns
 from sklshap._tables.kinds import Table
 
 MIN_SHARED_ROWS = 10
-_COLUMNS_AT_ONCE = 1000
+_CELLS_AT_ONCE = 2**19
 
 
 def associations(
@@ -22,22 +22,39 @@ def associations(
     `sklshap.inspection.association_matrix` documents the measure.
     """
 
-    def prepare(positions: ArrayLike) -> _Columns:
-        return _Columns(
-            numeric_view(take_columns(X, positions)), categorical[np.asarray(positions)]
-        )
+    def prepare(positions: np.ndarray) -> _Columns:
+        return _Columns(numeric_view(take_columns(X, positions)), categorical[positions])
 
-    left, chosen = prepare(chosen), list(chosen)
-    blocks = np.array_split(np.arange(X.shape[1]), X.shape[1] // _COLUMNS_AT_ONCE + 1)
-    matrix = np.hstack(
-        [left.against(left if block.tolist() == chosen else prepare(block)) for block in blocks]
-    )
+    chosen = np.asarray(chosen, dtype=np.intp)
+    left, matrix = prepare(chosen), np.empty((len(chosen), X.shape[1]))
+    matrix[:, chosen] = left.against(left)
+    others, size = np.setdiff1d(np.arange(X.shape[1]), chosen), _CELLS_AT_ONCE // X.shape[0] + 1
+    for block in (others[start : start + size] for start in range(0, len(others), size)):
+        matrix[:, block] = left.against(prepare(block))
     matrix[np.arange(len(chosen)), chosen] = 1
     return matrix.clip(0, 1)
 
 
+def average_ranks(lines: np.ndarray) -> np.ndarray:
+    """Rank each line of a matrix without NaN, as `scipy.stats.rankdata` does.
+
+    Ties share their mean rank, so the sort need not be stable, which makes it several times faster.
+    """
+    n_lines, length = lines.shape
+    places = (np.argsort(lines, axis=1) + length * np.arange(n_lines)[:, None]).ravel()
+    rising, is_first = lines.ravel()[places], np.ones(lines.size, dtype=bool)
+    is_first[1:] = rising[1:] != rising[:-1]
+    is_first[::length] = True
+    in_order, ranks = np.tile(np.arange(1.0, length + 1), n_lines), np.empty(lines.size)
+    if not is_first.all():
+        sizes = np.diff(np.flatnonzero(is_first), append=lines.size)
+        in_order = np.repeat(in_order[is_first] + (sizes - 1) / 2, sizes)
+    ranks[places] = in_order
+    return ranks.reshape(lines.shape)
+
+
 class _Columns:
-    """Columns made ready to be set against others."""
+    """Columns made ready to be set against others. Each lies along the second axis."""
 
     def __init__(self, values: np.ndarray, categorical: np.ndarray) -> None:
         self.size = len(categorical)
@@ -46,11 +63,11 @@ class _Columns:
             j: pd.factorize(values[:, j], use_na_sentinel=False)[0]
             for j in np.flatnonzero(categorical)
         }
-        numbers = values[:, self.numeric]
-        self.present = np.isfinite(numbers).astype(float)
+        numbers = np.ascontiguousarray(values.T[self.numeric])
+        self.present = np.isfinite(numbers)
+        numbers[~self.present] = np.inf
         # Ranks see a monotone curve; values see a twin whose noise breaks up a column's ties.
-        ranks = pd.DataFrame(np.where(self.present, numbers, np.nan)).rank().to_numpy()
-        self.views = [_centre(view, self.present) for view in (numbers, ranks)]
+        self.views = [_unit(view, self.present) for view in (average_ranks(numbers), numbers)]
 
     def against(self, other: "_Columns") -> np.ndarray:
         matrix = np.zeros((self.size, other.size))
@@ -60,48 +77,75 @@ class _Columns:
                 for own, theirs in zip(self.views, other.views, strict=True)
             )
         )
-        for k, theirs in other.codes.items():
-            matrix[self.numeric, k] = self._against_categories(theirs)
+        is_mirrored = other is self
         for j, own in self.codes.items():
             matrix[j, other.numeric] = other._against_categories(own)
-            matrix[j, list(other.codes)] = [
-                _category_ratio(own, each) for each in other.codes.values()
-            ]
+            for k, theirs in other.codes.items():
+                matrix[j, k] = (
+                    matrix[k, j] if is_mirrored and k < j else _category_ratio(own, theirs)
+                )
+        for k, theirs in other.codes.items():
+            matrix[self.numeric, k] = (
+                matrix[k, self.numeric] if is_mirrored else self._against_categories(theirs)
+            )
         return matrix
 
+    @cached_property
+    def _by_row(self) -> tuple[np.ndarray, np.ndarray]:
+        """The flags and both views side by side for sparse products, and their sums of squares."""
+        stacked = np.vstack([self.present, *self.views]).T.copy()
+        return stacked, np.array([np.square(view).sum(axis=1) for view in self.views])
+
     def _against_categories(self, codes: np.ndarray) -> np.ndarray:
-        return np.maximum(*(_correlation_ratios(codes, view, self.present) for view in self.views))
+        """Root of the adjusted share of each column's variance that the categories explain."""
+        stacked, totals = self._by_row
+        membership = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+        counts, *sums = np.hsplit(membership @ stacked, 3)
+        within = totals - _divide(np.square(sums), counts).sum(axis=1)
+        roots = _adjusted_root(within, totals, counts.sum(axis=0), (counts > 0).sum(axis=0))
+        return roots.max(axis=0)
 
 
-def _centre(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Return the columns centred and scaled, with 0 for missing cells."""
-    values = np.where(present, values, 0)
+def _unit(lines: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Centre each line in place and give it a length of one, with 0 for missing cells."""
+    gaps = np.divmod(np.flatnonzero(~present), lines.shape[1])
+
+    def shift(amounts: np.ndarray) -> None:
+        np.subtract(lines, amounts[:, None], out=lines)
+        lines[gaps] = 0
+
+    def shrink(sizes: np.ndarray) -> None:
+        np.divide(lines, np.where(sizes > 0, sizes, 1)[:, None], out=lines)
+
+    lines[gaps] = 0
     # Subtracting one of its own values turns a constant column into exact zeros.
-    shifted = (values - values[present.argmax(axis=0), np.arange(values.shape[1])]) * present
-    shifted = _divide(shifted, np.abs(shifted).max(axis=0))
-    return (shifted - _divide(shifted.sum(axis=0), present.sum(axis=0))) * present
+    shift(lines[np.arange(len(lines)), present.argmax(axis=1)])
+    shrink(np.maximum(lines.max(axis=1), -lines.min(axis=1)))  # Or squares might overflow.
+    shift(_divide(lines.sum(axis=1), present.sum(axis=1)))
+    shrink(np.sqrt(np.einsum("ij,ij->i", lines, lines)))
+    return lines
 
 
 def _correlations(a: np.ndarray, has_a: np.ndarray, b: np.ndarray, has_b: np.ndarray) -> np.ndarray:
     """Absolute correlations, each over the rows where both columns are present."""
-    if has_a.all() and has_b.all():
-        norms = np.outer(np.linalg.norm(a, axis=0), np.linalg.norm(b, axis=0))
-        return np.abs(_divide(a.T @ b, norms))
-    shared, sum_a, sum_b = has_a.T @ has_b, a.T @ has_b, has_a.T @ b
-    spreads = 1.0 * (shared >= min(MIN_SHARED_ROWS, len(a)))
-    for sums, squares in ((sum_a, (a**2).T @ has_b), (sum_b, has_a.T @ b**2)):
+    found, gaps_a, gaps_b = a @ b.T, ~has_a.all(axis=1), ~has_b.all(axis=1)
+    # Only the pairs in which a column has gaps need sums of their own.
+    for i, j in ((gaps_a, np.ones_like(gaps_b)), (~gaps_a, gaps_b)):
+        if i.any() and j.any():
+            pairs = np.ix_(i, j)
+            found[pairs] = _on_shared_rows(found[pairs], a[i], 1.0 * has_a[i], b[j], 1.0 * has_b[j])
+    return np.abs(found)
+
+
+def _on_shared_rows(
+    products: np.ndarray, a: np.ndarray, has_a: np.ndarray, b: np.ndarray, has_b: np.ndarray
+) -> np.ndarray:
+    shared, sum_a, sum_b = has_a @ has_b.T, a @ has_b.T, has_a @ b.T
+    spreads = 1.0 * (shared >= min(MIN_SHARED_ROWS, a.shape[1]))
+    for sums, squares in ((sum_a, a**2 @ has_b.T), (sum_b, has_a @ (b**2).T)):
         spread = squares - _divide(sums**2, shared)
         spreads *= np.where(spread > 1e-10 * squares, spread, 0)
-    return np.abs(_divide(a.T @ b - _divide(sum_a * sum_b, shared), np.sqrt(spreads)))
-
-
-def _correlation_ratios(codes: np.ndarray, centred: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Root of the adjusted share of each column's variance that the categories explain."""
-    membership = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
-    counts = membership @ present
-    total = (centred**2).sum(axis=0)
-    within = total - _divide((membership @ centred) ** 2, counts).sum(axis=0)
-    return _adjusted_root(within, total, counts.sum(axis=0), (counts > 0).sum(axis=0))
+    return _divide(products - _divide(sum_a * sum_b, shared), np.sqrt(spreads))
 
 
 def _category_ratio(one: np.ndarray, other: np.ndarray) -> float:
@@ -110,12 +154,20 @@ def _category_ratio(one: np.ndarray, other: np.ndarray) -> float:
     Cramér's V weighs rare labels like common ones, and so misses pairs that agree on most rows.
     """
     n_rows, width = len(one), other.max() + 1
-    cells, counts = np.unique(one * width + other, return_counts=True)
+    cells, counts = _count(one * width + other)
     sizes = [np.bincount(one), np.bincount(other)]
     given = zip(sizes, np.divmod(cells, width), strict=True)
     within = n_rows - np.array([(counts**2 / size[label]).sum() for size, label in given])
     total = n_rows - np.array([size @ size for size in reversed(sizes)]) / n_rows
     return float(_adjusted_root(within, total, n_rows, np.array(list(map(len, sizes)))).max())
+
+
+def _count(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct codes and their counts, without a sort where they lie close together."""
+    if codes.max() > 4 * len(codes):
+        return np.unique(codes, return_counts=True)
+    counts = np.bincount(codes)
+    return np.flatnonzero(counts), counts[counts > 0]
 
 
 def _adjusted_root(
