@@ -4,6 +4,7 @@ A column is tested on the part of it that the chosen columns cannot predict. For
 that part is noise, however badly the model has shared the credit between them.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -38,19 +39,21 @@ def find_echoes(
     seen = seen.thinned(min(MAX_ROWS, MAX_CELLS // min(widths.sum(), _MAX_FUNCTIONS)))
     fit = seen.predict(seen.total_effect(columns))
     echoes: dict[int, int] = {}
-    for part in _parts(seen, columns, widths):
-        regression = _Regression(seen, fit, {j: straight[j] for j in part}, rate, min_share)
+    closeness = seen.closeness(columns, columns)
+    for places in _parts(closeness, widths):
+        part, among = columns[places], closeness[np.ix_(places, places)]
+        regression = _Regression(seen, fit, {j: straight[j] for j in part}, among, rate, min_share)
         echoes |= {int(part[i]): int(part[k]) for i, k in regression.echoes().items()}
     return echoes
 
 
-def _parts(seen: Observations, columns: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
+def _parts(closeness: np.ndarray, widths: np.ndarray) -> list[np.ndarray]:
     """Cut more columns than one regression can hold into parts, related ones together."""
-    n_parts = -(-widths.sum() // _MAX_FUNCTIONS)
+    n_parts, order = -(-widths.sum() // _MAX_FUNCTIONS), np.arange(len(widths))
     if n_parts > 1:
-        distances = squareform(1 - seen.closeness(columns, columns), checks=False)
-        columns = columns[hierarchy.leaves_list(hierarchy.linkage(distances, "average"))]
-    return np.array_split(columns, n_parts)
+        distances = squareform(1 - closeness, checks=False)
+        order = hierarchy.leaves_list(hierarchy.linkage(distances, "average"))
+    return np.array_split(order, n_parts)
 
 
 class _Standing(NamedTuple):
@@ -70,6 +73,7 @@ class _Regression:
         seen: Observations,
         fit: Calibrated,
         straight: dict[int, bool],
+        closeness: np.ndarray,
         rate: float,
         min_share: float,
     ) -> None:
@@ -82,9 +86,7 @@ class _Regression:
         # The columns' effects go back into the residual, to be explained afresh.
         returned = fit.gain * by_output * seen.total_effect(columns)
 
-        functions, kinds = zip(
-            *(_functions(seen, *entry) for entry in straight.items()), strict=True
-        )
+        functions, kinds = zip(*_functions(seen, straight), strict=True)
         self._owner = np.repeat(np.arange(len(kinds)), list(map(len, kinds)))
         design = np.vstack([*functions, returned.T])
         design -= np.average(design, axis=1, weights=seen.weights * by_row[:, 0] ** 2)[:, None]
@@ -105,14 +107,17 @@ class _Regression:
         self._noise = np.concatenate([*noise, errors[:0]]) + least
         self._dispersion = np.square(errors).mean(axis=0) + least
         self._inflation = np.where(self._is_fitted, cross_fit_inflation(seen), 1)
-        self._closeness = seen.closeness(columns, columns) ** 2 * ~np.eye(len(columns), dtype=bool)
+        self._closeness = closeness**2 * ~np.eye(len(columns), dtype=bool)
         self._alone = np.square(self._scores[tests]).sum(axis=1)
         self._n_rows, self._n_columns = len(errors), len(kinds)
 
     def _judge(
-        self, left: np.ndarray, scores: np.ndarray, width: int, chosen: list[int], count: int
+        self, left: np.ndarray, scores: np.ndarray, width: int, nearest: np.ndarray, count: int
     ) -> _Standing:
-        """Weigh each column as the ``count``-th, given the ``width`` functions of ``chosen``."""
+        """Weigh each column as the ``count``-th, given the ``width`` functions of the chosen ones.
+
+        ``nearest`` is each column's largest closeness to one of those.
+        """
         left, scores = left[self._tests].clip(0), scores[self._tests]
         squares = scores**2 / np.where(left > 1e-6, left, np.inf)[:, None]
         # SHAP values also carry interactions, of which a copy takes a part that no curve in its
@@ -131,7 +136,7 @@ class _Regression:
         by_column = np.zeros((self._n_columns, 3))
         np.maximum.at(by_column, self._owner[self._tests], by_test)
         strength, adds, overlap = by_column.T
-        overlap = np.maximum(overlap, self._closeness[chosen].max(axis=0, initial=0))
+        overlap = np.maximum(overlap, nearest)
         # Rounded, so that exact twins tie and the first is taken whatever the seed.
         return _Standing(strength.astype(np.float32), (adds > 0) | (overlap < _MIN_OVERLAP))
 
@@ -143,40 +148,46 @@ class _Regression:
 
     def _forward(self) -> list[int]:
         chosen: list[int] = []
-        factor = np.zeros((len(self._gram), 0))
+        factor, width, nearest = np.empty_like(self._gram), 0, np.zeros(self._n_columns)
         left, scores = self._gram.diagonal().copy(), self._scores.copy()
         while True:
-            strength, allowed = self._judge(left, scores, factor.shape[1], chosen, len(chosen) + 1)
+            strength, allowed = self._judge(left, scores, width, nearest, len(chosen) + 1)
             allowed[chosen] = False
             if not allowed.any():
                 return chosen
             chosen.append(int(np.where(allowed, strength, -np.inf).argmax()))
-            own = self._owner == chosen[-1]
-            panel = self._gram[:, own] - factor @ factor[own].T
-            sizes, axes = np.linalg.eigh(panel[own])
-            axes = axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
-            panel = panel @ axes
-            left, scores = (
-                left - np.square(panel).sum(axis=1),
-                scores - panel @ (axes.T @ scores[own]),
+            own, nearest = (
+                self._owner == chosen[-1],
+                np.maximum(nearest, self._closeness[chosen[-1]]),
             )
-            factor = np.hstack([factor, panel])
+            panel = self._gram[own] - factor[:width, own].T @ factor[:width]
+            sizes, axes = np.linalg.eigh(panel[:, own])
+            axes = axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
+            panel = axes.T @ panel
+            left -= np.square(panel).sum(axis=0)
+            scores -= panel.T @ (axes.T @ scores[own])
+            factor[width : width + len(panel)] = panel
+            width += len(panel)
 
     def _backward(self, chosen: list[int]) -> list[int]:
+        rows = np.flatnonzero(np.isin(self._owner, chosen))
+        inverse = np.linalg.inv(self._gram[np.ix_(rows, rows)] + 1e-8 * np.eye(len(rows)))
         while len(chosen) > 1:
-            rows = np.flatnonzero(np.isin(self._owner, chosen))
-            inverse = np.linalg.inv(self._gram[np.ix_(rows, rows)] + 1e-8 * np.eye(len(rows)))
             slopes = inverse @ self._scores[rows]
             left, scores = np.zeros(len(self._gram)), np.zeros_like(self._scores)
-            for column in chosen:
-                own = self._owner[rows] == column
-                given_others = np.linalg.inv(inverse[np.ix_(own, own)])
-                left[rows[own]] = given_others.diagonal()
+            _, starts, sizes = np.unique(self._owner[rows], return_index=True, return_counts=True)
+            for size in np.unique(sizes):
+                own = starts[sizes == size, None] + np.arange(size)
+                given_others = np.linalg.inv(inverse[own[:, :, None], own[:, None]])
+                left[rows[own]] = given_others.diagonal(axis1=1, axis2=2)
                 scores[rows[own]] = given_others @ slopes[own]
-            strength, stays = self._judge(left, scores, len(rows), chosen, len(chosen))
+            nearest = self._closeness[chosen].max(axis=0)
+            strength, stays = self._judge(left, scores, len(rows), nearest, len(chosen))
             if stays[chosen].all():
                 break
-            chosen.pop(np.where(stays, np.inf, strength)[chosen].argmin())
+            weakest = chosen.pop(np.where(stays, np.inf, strength)[chosen].argmin())
+            is_kept = self._owner[rows] != weakest
+            rows, inverse = rows[is_kept], _inverse_of_part(inverse, is_kept)
         return chosen
 
     def echoes(self) -> dict[int, int]:
@@ -191,12 +202,26 @@ class _Regression:
         return {j: chosen[k] for j, k in enumerate(predicted.argmax(axis=0)) if j not in chosen}
 
 
-def _functions(seen: Observations, column: int, straight: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return a column's functions, and the place of each in `SHARES`, or -1 if it is no test."""
-    basis = model_basis(seen, column, straight)
-    if straight:
-        return basis, np.array([0])
-    shapes = line_and_parabola(seen, np.array([column]))[:, 0]
-    fitted = components(seen.effect(column))
-    kinds = np.repeat([0, 1, 2, -1], [1, 1, len(fitted), len(basis)])
-    return np.vstack([shapes, fitted, basis]), kinds
+def _inverse_of_part(inverse: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """Given a symmetric matrix's inverse, return that of some of its rows and columns."""
+    kept, dropped = inverse[is_kept], inverse[~is_kept]
+    part, cross = kept.compress(is_kept, axis=1), dropped[:, is_kept]
+    part -= kept[:, ~is_kept] @ np.linalg.solve(dropped[:, ~is_kept], cross)
+    return part
+
+
+def _functions(
+    seen: Observations, straight: dict[int, bool]
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield each column's functions, and the place of each in `SHARES`, or -1 if it is no test."""
+    for batch in seen.batches(np.array(list(straight))):
+        curved = batch[[not straight[j] for j in batch]]
+        shapes = iter(line_and_parabola(seen, curved).swapaxes(0, 1))
+        for column in batch:
+            basis = model_basis(seen, column, straight[column])
+            if straight[column]:
+                yield basis, np.array([0])
+            else:
+                fitted = components(seen.effect(column))
+                kinds = np.repeat([0, 1, 2, -1], [1, 1, len(fitted), len(basis)])
+                yield np.vstack([next(shapes), fitted, basis]), kinds
