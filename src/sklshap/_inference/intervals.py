@@ -10,7 +10,6 @@ import numpy as np
 from scipy import stats
 
 from sklshap._inference.observations import Observations
-from sklshap._inference.scores import ScoreTest
 from sklshap._types import Split
 
 _UPPER_TAIL = 0.975
@@ -110,15 +109,15 @@ def refit_margins(
 def _from_rows(seen: Observations, is_drawn: bool) -> Variance:
     """Return the cluster-robust variance of the mean size of each player's values."""
     values, shares = seen.held_out.values, seen.weights / len(seen.weights)
-    test, found = ScoreTest(seen, seen.offsets), []
+    found = []
     for columns in seen.batches(np.arange(seen.n_columns)):
         sizes = np.abs(own := values[:, columns])
         if is_drawn:  # A row also moves the background, and with it the values of all other rows.
             sizes -= np.tensordot(shares, np.sign(own), 1) * own
         sizes = sizes.mean(axis=2)
-        terms = test.cluster_sums((shares[:, None] * (sizes - shares @ sizes))[None])[0]
+        terms = seen.cluster_sums((shares[:, None] * (sizes - shares @ sizes))[None])[0]
         found.append(np.square(terms).sum(axis=0))
-    freedom = test.n_units - 1 if test.n_units > 1 + 1e-9 else np.nan
+    freedom = seen.n_units - 1 if seen.n_units > 1 + 1e-9 else np.nan
     return Variance(np.concatenate(found) * (1 + 1 / freedom), freedom)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from sklshap._inference.calibration import Calibrated, calibrate
 from sklshap._inference.held_out import HeldOut
@@ -112,6 +113,24 @@ class Observations:
             if values.shape[-1] == 1
             else self.weights @ values
         )
+
+    def cluster_sums(self, terms: np.ndarray) -> np.ndarray:
+        """Sum ``(tests, rows, outputs)`` over the rows of each cluster."""
+        if self.clusters is None:
+            return terms
+        by_row = terms.transpose(1, 0, 2).reshape(terms.shape[1], -1)
+        return (self._members @ by_row).reshape(-1, len(terms), terms.shape[2]).transpose(1, 0, 2)
+
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        n_rows = len(self.weights)
+        return sparse.csr_array((np.ones(n_rows), (self.clusters, np.arange(n_rows))))
+
+    @cached_property
+    def n_units(self) -> float:
+        """Kish's effective number of independent observations."""
+        masses = self.cluster_sums(self.weights[None, :, None])
+        return masses.sum() ** 2 / np.square(masses).sum()
 
     def _mixed(self, values: np.ndarray) -> np.ndarray:
         if self.mixing.shape == (1, 1):

@@ -4,7 +4,6 @@ Arrays have the shape ``(tests, rows, outputs)``, or broadcast to it.
 """
 
 import numpy as np
-from scipy import sparse
 
 from sklshap._inference.observations import Observations
 from sklshap._inference.shapes import winsorize
@@ -23,13 +22,7 @@ class ScoreTest:
 
     def __init__(self, seen: Observations, errors: np.ndarray, may_reverse: bool = True) -> None:
         self._seen, self._roots = seen, np.sqrt(seen.weights)[:, None]
-        self._sums = self._gains = None
-        if seen.clusters is not None:
-            entries = np.ones(len(errors)), (seen.clusters, np.arange(len(errors)))
-            self._sums = sparse.csr_array(entries)
-        masses = self.cluster_sums(seen.weights[None, :, None])
-        self.n_units = masses.sum() ** 2 / np.square(masses).sum()
-        """Kish's effective number of independent observations."""
+        self._gains = None
         self._is_reversed = False
         if seen.ordered and len(errors) > 2:
             self._spectra = Spectra(seen.held_out.rows)
@@ -47,12 +40,6 @@ class ScoreTest:
     def residuals(self, values: np.ndarray) -> np.ndarray:
         """Prepare residuals, with their outliers pulled in."""
         return self.prepare(values if self._seen.loss.is_bounded else winsorize(values, axis=-2))
-
-    def cluster_sums(self, terms: np.ndarray) -> np.ndarray:
-        if self._sums is None:
-            return terms
-        by_row = terms.transpose(1, 0, 2).reshape(terms.shape[1], -1)
-        return (self._sums @ by_row).reshape(-1, len(terms), terms.shape[2]).transpose(1, 0, 2)
 
     def moments(
         self, directions: np.ndarray, residuals: np.ndarray, errors: np.ndarray, pooled: bool
@@ -73,16 +60,16 @@ class ScoreTest:
         floor = self._seen.weighted_sum(directions**2) * np.square(errors).mean(axis=1)
         if pooled:
             scores, terms, floor = (a.sum(axis=-1, keepdims=True) for a in (scores, terms, floor))
-        sums = self.cluster_sums(terms)
-        robust = sums.var(axis=1) * sums.shape[1] * self.n_units / max(self.n_units - 1, 1e-9)
+        sums, n_units = self._seen.cluster_sums(terms), self._seen.n_units
+        robust = sums.var(axis=1) * sums.shape[1] * n_units / max(n_units - 1, 1e-9)
         return scores, np.maximum(robust, floor)
 
     def z_scores(self, scores: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """Turn Student's t into a normal score, by Wallace's approximation."""
-        if self.n_units < 3:
+        if (n_units := self._seen.n_units) < 3:
             return np.zeros_like(scores)
         t = scores / np.sqrt(np.where(variances > 0, variances, np.inf))
-        return np.sign(t) * np.sqrt((self.n_units - 1.5) * np.log1p(t**2 / (self.n_units - 1)))
+        return np.sign(t) * np.sqrt((n_units - 1.5) * np.log1p(t**2 / (n_units - 1)))
 
 
 def cross_fit_inflation(seen: Observations) -> float:

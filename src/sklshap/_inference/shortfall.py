@@ -46,7 +46,7 @@ class Standard:
         z = test.z_scores(*test.moments(direction, left, errors, True))
         # If what is lacking were all signal, the loss would fall by half its slope along it.
         falls = (lacking * residuals).sum(axis=1, keepdims=True) / (2 * len(eta))
-        sums = test.cluster_sums((seen.centered(falls) * seen.weights[:, None])[None])
+        sums = seen.cluster_sums((seen.centered(falls) * seen.weights[:, None])[None])
         most = seen.weighted_sum(falls).item() + _BOUND * np.linalg.norm(sums)
         extra = seen.loss.mean(eta) - self._loss
         return Shortfall(residuals, extra / self._gain, z.item(), most / self._gain)
