@@ -109,6 +109,16 @@ def test_the_guard_adds_what_the_predictions_lack_and_no_more(observe):
     assert kept.tolist() == [True, True, True, False, False]
 
 
+@pytest.mark.parametrize("weak", [0, 0.12])
+def test_much_signal_in_many_weak_columns_is_kept_without_evidence(weak, observe):
+    """Their effects are fitted with so much noise that the loss is no worse without them."""
+    X, slopes = normal(400, 21), np.r_[0.6, np.full(20, weak)]
+    fitted = slopes + np.r_[0, [0.3, -0.3] * 10]
+    seen = observe(X, X * fitted, X @ slopes + normal(400, seed=1))
+    kept = complete_with_effects(seen, np.arange(21) == 0)
+    assert kept.sum() > 3 if weak else kept.sum() == 1
+
+
 def test_noise_in_a_dropped_effect_does_not_hide_its_signal(observe):
     X = normal(50_000, 3)
     values = np.c_[X[:, 0], 0.3 * (X[:, 1] + X[:, 2])]

@@ -1,7 +1,8 @@
 """The accuracy guard: check a selection as a whole, and add what its predictions lack.
 
 A column that may be pure noise is added only on evidence of a loss. One that goes with the kept
-columns is no such thing, and stays unless the rows show that little is lost without it.
+columns is no such thing, and stays unless the rows show that little is lost without it. Where the
+rows are too few to show anything, lack of evidence must not cost much of the model's skill either.
 """
 
 from collections.abc import Callable
@@ -19,6 +20,8 @@ from sklshap._inference.spectra import target_ignores_steps
 
 _TOLERANCE, _SHORT_LIST_TOLERANCE = 0.005, 0.04
 """The share of the model's gain over a constant that a selection may give up."""
+_GRAVE, _BEARABLE = 0.25, 0.1
+"""A share so large that it must be ruled out, and the one that adding then stops at."""
 _START, _START_FROM_NOTHING, _STOP = 2.0, 4.0, 1.0
 """The z-scores of a shortfall at which columns are first added, and at which adding stops."""
 _FALSE_CORRELATES = 0.01
@@ -29,13 +32,21 @@ def complete_with_effects(seen: Observations, kept: np.ndarray) -> np.ndarray:
     """Add columns until their effects predict as well as all do."""
     if (correlates := _correlates(seen, kept)).any():
         kept = _grow(seen, kept, correlates, lambda found: found.most_signal > _TOLERANCE)
+    if not (seen.used & ~kept).any():
+        return kept
+    standard = Standard(seen, seen.whole.eta)
+    found, bar = (
+        standard.shortfall(seen.total_effect(kept)),
+        _START if kept.any() else _START_FROM_NOTHING,
+    )
     # Where the target is smooth and the prediction is not, any drift would seem to be lacking.
-    if not (seen.used & ~kept).any() or target_ignores_steps(seen):
-        return kept
-    found = Standard(seen, seen.whole.eta).shortfall(seen.total_effect(kept))
-    if not _is_worse(found, _START if kept.any() else _START_FROM_NOTHING):
-        return kept
-    return _grow(seen, kept, seen.used, _is_worse)
+    if _is_worse(found, bar) and not target_ignores_steps(seen):
+        kept = _grow(seen, kept, seen.used, _is_worse)
+        found = standard.shortfall(seen.total_effect(kept))
+    may_be_grave = found.most_signal > _GRAVE and found.z > _STOP
+    if may_be_grave and standard.shortfall(0 * seen.offsets).z > _START:
+        return _grow(seen, kept, seen.used, lambda found: found.most_signal > _BEARABLE)
+    return kept
 
 
 def _grow(
