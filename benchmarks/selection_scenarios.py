@@ -256,6 +256,12 @@ def jittered(rng):
     return problem
 
 
+def shuffled_visits(rng):
+    """As `visits`, in random order and rounded to one decimal."""
+    problem, rows = visits(rng), rng.permutation(1000)
+    return Problem(problem.X[rows].round(1), problem.y[rows], problem.relevant)
+
+
 def _without_signal(build):
     """The same columns and the same kind of target, drawn apart."""
 
@@ -281,7 +287,7 @@ SCENARIOS = {
     **{f"null_{build.__name__}": _without_signal(build) for build in _OTHER_TASKS},
     **{build.__name__: build for build in (bumps, masked, *_DEPENDENT_ROWS, *_OTHER_LOSSES)},
     **{build.__name__: build for build in map(_large, (20_000, 200_000))},
-    **{build.__name__: build for build in (related_nulls, jittered)},
+    **{build.__name__: build for build in (related_nulls, jittered, shuffled_visits)},
 }
 
 

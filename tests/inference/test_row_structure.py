@@ -141,3 +141,41 @@ def test_rows_that_line_up_in_every_class_are_not_interpolated(kind):
     X = np.random.default_rng(0).normal(size=(2000, 4))
     X = {"plain": X, "grid": (3 * X).round() / 10, "multiples": X[:, :1] * [1, 2, 3, 4]}[kind]
     assert find_structure(X, (np.arange(2000) % 5 == 0)[:, None] * 1.0, None).parents is None
+
+
+def visits(decimals=8, n_subjects=150):
+    """Four visits each, shuffled, with three fixed traits and a flag that is mostly steady."""
+    rng = np.random.default_rng(0)
+    subject = rng.permutation(np.arange(n_subjects).repeat(4))
+    X = pd.DataFrame(rng.normal(size=(len(subject), 8))).add_prefix("c")
+    X[["c0", "c1", "c2"]] = rng.normal(size=(n_subjects, 3))[subject]
+    X["flag"] = (subject % 2) ^ (rng.random(len(subject)) < 0.1)
+    y = rng.normal(size=n_subjects)[subject] + rng.normal(size=len(subject))
+    return X.round(decimals), y[:, None], subject
+
+
+@pytest.mark.parametrize("decimals", [8, 1])
+def test_subjects_are_found_in_shuffled_rows(decimals):
+    X, y, subject = visits(decimals)
+    found = find_structure(X, y, None)
+    assert found.traits == (0, 1, 2) and not found.run_labels
+    assert pd.Series(found.units).groupby(subject).nunique().max() == 1
+    assert len(set(found.units)) >= 148
+
+
+def test_the_serial_number_of_a_subject_is_a_label_and_a_category_is_learned():
+    X, y, subject = visits()
+    assert find_structure(X.assign(id=subject + 1000), y, None).run_labels == (9,)
+    assert find_structure(X.assign(id=subject.astype(str)), y, None).units is None
+
+
+def test_subjects_that_share_no_target_are_left_alone():
+    X, y, _ = visits()
+    assert find_structure(X, np.random.default_rng(1).permutation(y), None).units is None
+
+
+def test_columns_that_are_computed_from_each_other_are_no_subjects():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(1, 25, (2, 3000))
+    X = np.c_[a, b, a + b, a * b, a / b, rng.normal(size=(3000, 6))]
+    assert find_structure(X, (a + b + rng.normal(size=3000))[:, None], None).units is None

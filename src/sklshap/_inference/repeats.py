@@ -10,7 +10,7 @@ from scipy.spatial import KDTree, distance
 from sklshap._inference.observations import numeric_blocks
 from sklshap._tables import Table, categorical_mask, numeric_view, take_columns, take_rows
 
-_LEAST_EXCESS, _SURE_EXCESS = 3, 20
+_LEAST_EXCESS, SURE_EXCESS = 3, 20
 """How many times as many equal pairs as chance gives show repeats: in columns that are seen to be
 unrelated, and in any."""
 _MIN_PATTERNS = 20
@@ -34,12 +34,12 @@ def _equal_rows(X: Table, y: np.ndarray) -> np.ndarray | None:
     n_rows = len(y)
     if not sparse.issparse(X):
         X = _without_identifiers(X)
-    if X is None or len(pd.unique(hashes := _row_hashes(X))) == n_rows:
+    if X is None or len(pd.unique(hashes := row_hashes(X))) == n_rows:
         return None
-    matches = _match_rates(X)
+    matches = match_rates(X)
     with_target = hashes + _cell_hashes(y, [-1 - k for k in range(y.shape[1])]).sum(axis=1)
-    for keys, share in ((hashes, 1), (with_target, _match_rates(y).prod())):
-        n_equal = _count_pairs(first := _first_rows(keys))
+    for keys, share in ((hashes, 1), (with_target, match_rates(y).prod())):
+        n_equal = count_pairs(first := _first_rows(keys))
         by_chance = share * matches.prod() * n_rows**2
         if n_equal > _LEAST_EXCESS * by_chance:
             # Related flags make many equal rows by chance, but then more that differ in one cell.
@@ -47,12 +47,12 @@ def _equal_rows(X: Table, y: np.ndarray) -> np.ndarray | None:
             are_unrelated = (
                 near_by_chance / 1.5 < n_near < 1.5 * near_by_chance and n_equal > n_rows
             )
-            if are_unrelated or n_equal > max(_SURE_EXCESS * by_chance, n_near):
+            if are_unrelated or n_equal > max(SURE_EXCESS * by_chance, n_near):
                 return first
     return None
 
 
-def _count_pairs(keys: np.ndarray) -> int:
+def count_pairs(keys: np.ndarray) -> int:
     counts = np.bincount(pd.factorize(keys)[0])
     return int(counts @ (counts - 1))
 
@@ -62,7 +62,7 @@ def _count_near_pairs(X: Table, keys: np.ndarray) -> int:
     if sparse.issparse(X):
         return 0
     parts = (part for batch, cells in numeric_blocks(X) for part in _cell_hashes(cells, batch).T)
-    return sum(_count_pairs(keys - part) for part in parts) - X.shape[1] * _count_pairs(keys)
+    return sum(count_pairs(keys - part) for part in parts) - X.shape[1] * count_pairs(keys)
 
 
 def _near_copies(X: Table) -> np.ndarray | None:
@@ -125,18 +125,18 @@ def _cell_hashes(cells: np.ndarray, columns: ArrayLike) -> np.ndarray:
     return hashes * (pd.util.hash_array(np.asarray(columns)) | np.uint64(1))
 
 
-def _row_hashes(X: Table) -> np.ndarray:
+def row_hashes(X: Table) -> np.ndarray:
     if sparse.issparse(X):
         sums = X.sorted_indices() @ np.random.default_rng(0).random(X.shape[1])
         return pd.util.hash_array(sums)
     return np.sum([_cell_hashes(cells, batch).sum(axis=1) for batch, cells in numeric_blocks(X)], 0)
 
 
-def _match_rates(X: Table) -> np.ndarray:
+def match_rates(X: Table) -> np.ndarray:
     """Return the chance that two rows agree in each column."""
     if sparse.issparse(X):
         filled = np.bincount(X.indices, minlength=X.shape[1]) / X.shape[0]
-        return (1 - filled) ** 2 + filled**2 * (_match_rates(X.data[:, None]) if X.nnz else 1)
+        return (1 - filled) ** 2 + filled**2 * (match_rates(X.data[:, None]) if X.nnz else 1)
     columns = (column for _, cells in numeric_blocks(X) for column in cells.T)
     shares = (np.bincount(pd.factorize(column)[0] + 1) / len(column) for column in columns)
     return np.array([share @ share for share in shares])

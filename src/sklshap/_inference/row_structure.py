@@ -8,6 +8,7 @@ import pandas as pd
 from sklshap._inference.interpolation import find_parents
 from sklshap._inference.repeats import find_repeats
 from sklshap._inference.serial import read_order
+from sklshap._inference.subjects import find_subjects
 from sklshap._tables import Table, take_rows
 from sklshap._types import Split
 
@@ -19,17 +20,19 @@ class RowStructure:
     """How the training rows depend on each other."""
 
     units: np.ndarray | None = None
-    """A label shared by the rows of a declared group, or by a row and its repeats."""
+    """A label shared by the rows of a declared group or a subject, or by a row and its repeats."""
     n_repeats: int = 0
     """The rows that repeat an earlier one, or were interpolated between two."""
     serial_columns: tuple[int, ...] = ()
     """The columns in which neighbouring rows are alike."""
     run_labels: tuple[int, ...] = ()
-    """The sort keys that name runs of such rows."""
+    """The sort keys that name runs of such rows, or the serial numbers of subjects."""
     strata: np.ndarray | None = None
     """Each row's class, if the rows are sorted by class and alike within it."""
     parents: np.ndarray | None = None
     """If rows were interpolated: the two that each lies between, or itself twice."""
+    traits: tuple[int, ...] = ()
+    """If the units are subjects that were found: the columns that they were recognized by."""
 
     def without_offspring(self, split: Split) -> Split:
         """Hold out no interpolated row, and train on none that a held-out row went into."""
@@ -99,5 +102,8 @@ def _repeats_and_order(X: Table, y: np.ndarray) -> RowStructure:
         first = np.unique(units)
         X, target, n_repeats = take_rows(X, first), target[first], len(units) - len(first)
     order = read_order(X, target)
+    if not order.serial_columns and (found := find_subjects(X, target)):
+        units = found.units if units is None else found.units[np.searchsorted(first, units)]
+        return RowStructure(units, n_repeats, run_labels=found.serial_numbers, traits=found.traits)
     strata = y[:, 0] if order.by_target else None
     return RowStructure(units, n_repeats, order.serial_columns, order.run_labels, strata)
