@@ -10,6 +10,8 @@ from sklshap._inference.observations import Observations
 from sklshap._inference.redundancy import MAX_CELLS
 from sklshap._inference.shapes import is_straight, model_basis
 
+_ADDED_AT_ONCE = 16
+
 
 class ImitatedRefit:
     """Regresses the summed effects of ``whole`` on a growing part of those columns."""
@@ -25,12 +27,11 @@ class ImitatedRefit:
         """The share of the predictions' variance that is fitted noise, where that is known."""
         self._basis = self._padded(np.full((self._n_rows, 1), self._n_rows**-0.5))
         self._curved_effects = np.zeros_like(self._target)
+        self._inside, self._n_counted = np.zeros(seen.n_columns), 0
+        """How much of each candidate's squared size lies in the first so many of the basis."""
 
     def _padded(self, values: np.ndarray) -> np.ndarray:
-        return np.pad(values, ((0, len(self._penalty_rows)), (0, 0)))
-
-    def _outside(self, values: np.ndarray) -> np.ndarray:
-        return values - self._basis @ (self._basis.T @ values)
+        return np.vstack([values, np.zeros((len(self._penalty_rows), values.shape[1]))])
 
     def _functions(self, column: int) -> np.ndarray:
         straight = column in self._penalty_rows
@@ -41,19 +42,25 @@ class ImitatedRefit:
 
     def extend(self, columns: np.ndarray) -> bool:
         """Add columns, and tell whether the rows still suffice for a regression."""
-        for j in columns:
-            functions = self._outside(self._outside(self._functions(j)))
-            axes, sizes, _ = np.linalg.svd(functions, full_matrices=False)
-            self._basis = np.hstack([self._basis, axes[:, sizes > 1e-6 * np.sqrt(self._n_rows)]])
-            if j not in self._penalty_rows:
-                self._curved_effects += self._seen.effect(j)
+        for batch in np.split(columns, range(_ADDED_AT_ONCE, len(columns), _ADDED_AT_ONCE)):
+            blocks, added = [self._functions(j) for j in batch], self._basis[:, :0]
+            outside = _outside(_outside(np.hstack([added, *blocks]), self._basis), self._basis)
+            ends = np.cumsum([block.shape[1] for block in blocks], dtype=int)
+            for j, functions in zip(batch, np.hsplit(outside, ends), strict=False):
+                functions = _outside(_outside(functions, added), added)
+                axes, sizes, _ = np.linalg.svd(functions, full_matrices=False)
+                added = np.hstack([added, axes[:, sizes > 1e-6 * np.sqrt(self._n_rows)]])
+                if j not in self._penalty_rows:
+                    self._curved_effects += self._seen.effect(j)
+            self._basis = np.hstack([self._basis, added])
             if self._basis.shape[1] > min(self._n_rows // 2, MAX_CELLS // len(self._basis)):
                 return False
         return True
 
     def _missing(self) -> np.ndarray:
         # The kept columns' own values bring the interactions among them.
-        left, own = (self._outside(self._padded(a)) for a in (self._target, self._curved_effects))
+        parts = self._target, self._curved_effects
+        left, own = (_outside(self._padded(part), self._basis) for part in parts)
         return left - own * np.vdot(own, left) / (np.vdot(own, own) or 1)
 
     def signal(self) -> np.ndarray:
@@ -62,14 +69,39 @@ class ImitatedRefit:
         return self._target - self._missing()[: self._n_rows] / (1 - leverage).clip(0.01)
 
     def most_wanted(self, columns: np.ndarray, count: int) -> np.ndarray:
-        """Return the columns that would explain most of what is missing."""
-        gains, missing = [], self._missing()
-        for j in columns:
-            is_line = j in self._penalty_rows
-            own = self._functions(j) if is_line else self._padded(self._seen.effect(j))
-            own = self._outside(own)
-            gains.append(np.square(own.T @ missing).sum() / (np.vdot(own, own) + 1e-300))
-        return columns[np.argsort(np.negative(gains), kind="stable")[:count]]
+        """Return the columns that would explain most of what is missing.
+
+        ``columns`` must be among those of the call before: each meets only the basis added since.
+        """
+        missing, gains = self._missing(), np.zeros(len(columns))
+        others = np.hstack([missing, self._basis[:, self._n_counted :]])
+        self._n_counted = self._basis.shape[1]
+        is_line = np.isin(columns, list(self._penalty_rows))
+        for places in (np.flatnonzero(is_line), np.flatnonzero(~is_line)):
+            for batch in self._seen.batches(places):
+                sizes, squares = self._squared_products(columns[batch], others)
+                explained, inside = np.hsplit(squares, [missing.shape[1]])
+                self._inside[columns[batch]] += inside.sum(axis=1)
+                left = np.maximum(sizes - self._inside[columns[batch]], 1e-12 * sizes + 1e-300)
+                gains[batch] = explained.sum(axis=1) / left
+        return columns[np.argsort(-gains, kind="stable")[:count]]
+
+    def _squared_products(
+        self, columns: np.ndarray, others: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return those of some lines, or of some effects, with themselves and with ``others``."""
+        if columns[0] in self._penalty_rows:
+            lines = np.nan_to_num(self._seen.cells[:, columns].T).astype(float)
+            penalized = np.sqrt(self._penalty) * others[[self._penalty_rows[j] for j in columns]]
+            products = lines @ others[: self._n_rows] + penalized
+            return np.square(lines).sum(axis=1) + self._penalty, products**2
+        effects = self._seen.effects(columns)
+        products = np.tensordot(effects, others[: self._n_rows], (1, 0))
+        return np.square(effects).sum(axis=(1, 2)), np.square(products).sum(axis=1)
+
+
+def _outside(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    return values - basis @ (basis.T @ values)
 
 
 def _as_ridge(seen: Observations, columns: list[int], signal: np.ndarray) -> tuple[float, float]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 from scipy.interpolate import BSpline
 
 from sklshap._inference.observations import Observations
+from sklshap._tables.association import average_ranks
 
 _MAX_KNOTS, _ROWS_PER_KNOT = 8, 50
 MAX_LEVELS = 24
@@ -35,7 +35,7 @@ def line_and_parabola(seen: Observations, columns: np.ndarray) -> np.ndarray:
     orthonormal, or zero where the column has too few values.
     """
     line, n_rows = lines(seen, columns), len(seen.weights)
-    square = (stats.rankdata(_cells(seen, columns), axis=1).astype(float) / n_rows - 0.5) ** 2
+    square = (average_ranks(_cells(seen, columns)) / n_rows - 0.5) ** 2
     square = _with_flags(seen, columns, square, 1)
     overlap = (square * line) @ seen.weights / n_rows
     return np.stack([line, _unit(seen, square - line * overlap[:, None])])
