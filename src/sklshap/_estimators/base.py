@@ -122,7 +122,7 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         run = judge_frozen if frozen else fit_and_probe
         draft._record(run(self.estimator, data, metadata, settings), data)
         self.__dict__ = draft.__dict__
-        self._warn(len(data.y))
+        self._warn()
         return self
 
     def _check_parameters(self, X: Table) -> None:
@@ -138,8 +138,8 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
 
-    def _warn(self, n_rows: int) -> None:
-        if deserves_warning(self.dependence_, n_rows, self._made_folds()):
+    def _warn(self) -> None:
+        if deserves_warning(self.dependence_, self._made_folds()):
             warnings.warn(self.dependence_["message"], DependenceWarning, stacklevel=3)
         if self.loss_ == "unknown":
             warnings.warn(

@@ -26,16 +26,22 @@ def describe_dependence(
             if made_folds
             else "Each counts as one with a row that it was made from."
         )
-    elif structure.n_repeats:
+    elif structure.n_repeats and structure.n_repeats >= _MENTIONED_REPEATS * n_rows:
         found.append(
             f"{structure.n_repeats:,} of the {n_rows:,} rows repeat another, wholly or nearly"
         )
         done.append(
             "Repeats stay in one fold and count once." if made_folds else "Repeats count once."
         )
+    if structure.units is not None and structure.traits:
+        found.append(
+            f"the rows belong to {structure.units.max() + 1:,} subjects, each with its own "
+            + _listed([names[j] for j in structure.traits])
+        )
+        done += ["The folds hold out whole subjects."] * made_folds
+        done.append("The tests count each subject once.")
     if serial:
-        more = f" and {len(serial) - 3:,} more" if len(serial) > 3 else ""
-        found.append(f"neighbouring rows are alike in {', '.join(serial[:3])}{more}")
+        found.append(f"neighbouring rows are alike in {_listed(serial)}")
         done += ["The folds hold out runs of rows."] * made_folds
         done.append("The tests allow for drift in the errors.")
     if leaky:
@@ -44,6 +50,8 @@ def describe_dependence(
             "Overfitting then looks like skill, so only each column's line and parabola are "
             "tested, and loss_increase_ is too high. Pass an integer as cv."
         )
+    elif made_folds and structure.parents is None:
+        done.append("Keep such rows together in your own cross-validation too.")
     text = " ".join([f"Found that {', and that '.join(found)}.", *done]) if found else ""
     return {
         "repeated_rows": structure.n_repeats,
@@ -53,7 +61,10 @@ def describe_dependence(
     }
 
 
-def deserves_warning(dependence: Params, n_rows: int, made_folds: bool) -> bool:
-    """Say nothing of a few repeats, nor of what the user's own splitter has seen to."""
-    many = dependence["repeated_rows"] >= _MENTIONED_REPEATS * n_rows
-    return dependence["folds_leak"] or (made_folds and (many or bool(dependence["serial_columns"])))
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+
+
+def deserves_warning(dependence: Params, made_folds: bool) -> bool:
+    """Say nothing of what the user's own splitter has seen to."""
+    return dependence["folds_leak"] or (made_folds and bool(dependence["message"]))

@@ -199,8 +199,8 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
             (self.min_features, self.max_features),
         )[players.of_column]
 
-    def _warn(self, n_rows: int) -> None:
-        super()._warn(n_rows)
+    def _warn(self) -> None:
+        super()._warn()
         kept = self._kept_by_rule() | self._forced(self.background_, self.players_)
         n_kept = self.players_.sizes @ kept
         if n_kept < (n_selected := self.get_support().sum()):
