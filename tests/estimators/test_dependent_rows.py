@@ -89,6 +89,18 @@ def test_repeated_visits_in_row_order():
     assert "id" in kept(fit)  # No fold could learn it, so nothing shows that it can go.
 
 
+@pytest.mark.parametrize("order", ["shuffled", "by time"])
+def test_repeated_visits_out_of_order(order):
+    X, rng = table(1000, 12)
+    patient = rng.permutation(1000) % 200 if order == "shuffled" else np.arange(1000) % 200
+    X.iloc[:, 1:8] = X.iloc[patient, 1:8].to_numpy().round(1)
+    y = X.c0 + X.c1 + rng.normal(size=200)[patient] + 0.5 * rng.normal(size=1000)
+    with pytest.warns(DependenceWarning, match="200 subjects.*c1, c2, c3 and 4 more"):
+        fit = select(LGBMRegressor(**LIGHT), X, y)
+    assert passed(fit)[:2].all() and fit.get_support()[2:].sum() <= 1
+    assert pd.Series(fit.held_out_.fold).groupby(patient[fit.held_out_.rows]).nunique().max() == 1
+
+
 def test_sorted_rows_are_no_time_series():
     X, rng = table(1500, 10)
     y = X.c0 + 0.5 * X.c1 + 0.2 * X.c2 + rng.normal(size=1500)

@@ -38,11 +38,10 @@ def make_splits(
     labels = np.asarray(y).reshape(n_rows, -1)
     classes = pd.factorize(labels[:, 0])[0] if is_classifier(model) else np.zeros(n_rows, int)
     if is_fold_count(cv):
-        n_folds, units = (
-            5 if cv is None else cast(int, cv),
-            structure.units if structure else groups,
-        )
-        fold = deal(classes, units, n_folds, np.random.default_rng(seed))
+        n_folds, rng = 5 if cv is None else cast(int, cv), np.random.default_rng(seed)
+        fold = deal(classes, structure.units if structure else groups, n_folds, rng)
+        if structure and structure.traits and not _spreads_classes(fold, classes):
+            fold = deal(classes, None, n_folds, rng)  # One subject has a class to itself.
         if structure and structure.serial_columns:
             runs = structure.folds(n_rows, n_folds)
             # A rare class that comes in one run would leave a fold nothing to learn from.
