@@ -98,11 +98,16 @@ def _against_parts(
     """Explain a few rows against each part of the background, to see how much its draw matters."""
     size = min(_COMMON_ROWS, len(held_out.rows) // 4 + 1)
     shares = held_out.weights / held_out.weights.sum()
-    rows = take_rows(X, rng.choice(held_out.rows, size, p=shares))
-    background, found = explainer.background_, []
+    drawn = rng.choice(len(held_out.rows), size, p=shares)
+    rows, background, found = take_rows(X, held_out.rows[drawn]), explainer.background_, []
     n_rows, n_outputs = background.shape[0], held_out.outputs.shape[1]
-    for part in np.array_split(np.arange(n_rows), min(_BACKGROUND_PARTS, n_rows)):
+    parts = np.array_split(np.arange(n_rows), min(_BACKGROUND_PARTS, n_rows))
+    # Exact values are a mean over the background, so those against all of it give the last part's.
+    is_exact = explainer.algorithm_ in ("tree", "linear", "exact")
+    left = n_rows * held_out.values[drawn]
+    for part in parts[:-1] if is_exact else parts:
         explainer.background_ = take_rows(background, part)  # A new one would read the model again.
         found.append(explain_rows(explainer, rows, None, n_outputs, plan.players)[1].values)
+        left -= len(part) * found[-1]
     explainer.background_ = background
-    return np.array(found)
+    return np.array([*found, left / len(parts[-1])] if is_exact else found)
