@@ -1,8 +1,14 @@
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from catboost import CatBoostRegressor
 from explain.zoo import CASES
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import inspection as reference
@@ -20,6 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBRegressor
 
 from sklshap import Explainer
 from sklshap._explain.trees.algorithm import TreeSolver
@@ -336,6 +343,37 @@ def test_curves_follow_a_refit_and_other_rows(engine_only, monkeypatch):
         found = partial_dependence(model.fit(X, y) if rows is X else model, rows, 0)
         assert engine_only[-1]
         assert_same_curves(found, by_predicting(monkeypatch, model, rows, 0))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        DecisionTreeRegressor,
+        lambda: HistGradientBoostingRegressor(max_iter=2),
+        lambda: LGBMRegressor(n_estimators=2, n_jobs=1, verbose=-1),
+        lambda: XGBRegressor(n_estimators=2, n_jobs=1),
+        lambda: CatBoostRegressor(2, thread_count=1, verbose=0, allow_writing_files=False),
+    ],
+)
+def test_nothing_of_a_model_outlives_it(make):
+    model = make().fit(IRIS, SPECIES)
+    partial_dependence(model, IRIS, 2, grid_resolution=40)
+    solver = weakref.ref(_tree_curves._last[0].solver)
+    partial_dependence(model, IRIS, 0, grid_resolution=40)
+    assert _tree_curves._last[0].solver is solver()
+    model = weakref.ref(model)
+    gc.collect()
+    assert model() is None and not _tree_curves._last
+
+
+def test_threads_can_draw_curves_of_several_models(engine_only):
+    models = [DecisionTreeRegressor(max_depth=depth).fit(IRIS, SPECIES) for depth in (1, 5)]
+    jobs = [(model, IRIS[start:], j) for model in models for start in (0, 50) for j in (2, 3)] * 4
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(partial_dependence, *zip(*jobs, strict=True)))
+    for job, curve in zip(jobs, found, strict=True):
+        assert_same_curves(curve, partial_dependence(*job))
+    assert all(engine_only)
 
 
 def test_a_model_that_changes_its_trees_output_is_predicted(engine_only):

@@ -20,7 +20,10 @@ MAX_GRID_POINTS = 10_000
 
 def levels(column: pd.Series) -> tuple[pd.Series, np.ndarray]:
     """Return the distinct values in order, a missing one last, and each row's place among them."""
-    _, first, places = np.unique(as_numbers(column), return_index=True, return_inverse=True)
+    # NumPy would find the first rows by a stable sort, which takes several times as long.
+    distinct, places = np.unique(as_numbers(column), return_inverse=True)
+    first = np.full(len(distinct), len(places))
+    np.minimum.at(first, places, np.arange(len(places)))
     return column.iloc[first].reset_index(drop=True), places
 
 

@@ -1,5 +1,7 @@
 """Take a tree model's outputs along a grid from the engine, instead of predicting each point."""
 
+import copy
+import weakref
 from contextlib import suppress
 from operator import is_
 from typing import NamedTuple
@@ -10,12 +12,10 @@ import pandas as pd
 from sklshap._errors import NotApplicableError
 from sklshap._explain.checked import rows_to_check
 from sklshap._explain.trees.algorithm import TreeSolver
-from sklshap._libraries import library_of
 from sklshap._libraries.formula import Link, identity
 from sklshap._models.wrappers import unwrap
 from sklshap._tables import column_names, take_rows
-from sklshap._types import Model
-from sklshap.inspection._what_if import Places, WhatIf
+from sklshap.inspection._what_if import Places, WhatIf, link_to
 
 _FEWEST_PREDICTIONS = 5000
 """Fewer are made sooner than a model is read."""
@@ -23,15 +23,20 @@ _MOST_KEPT_NODES = 500_000
 
 
 class _Reading(NamedTuple):
+    final: weakref.ref
+    """Nothing else here refers to the model, whose end takes the reading with it."""
     state: list[object]
-    """The model's parts and attributes, which a fit replaces."""
+    """The model's steps and attributes, which a fit replaces."""
     method: str
     solver: TreeSolver
     link: Link
 
 
 _last: list[_Reading] = []
-"""Reading a booster takes several times as long as a curve, and users go column by column."""
+"""Reading a booster takes several times as long as a curve, and users go column by column.
+
+Threads share a reading, which does not change, and take or replace the list's content in one step.
+"""
 
 
 def tree_curves(
@@ -44,17 +49,19 @@ def tree_curves(
     if len(rows) * _count(points) < _FEWEST_PREDICTIONS:
         return None
     steps, final = unwrap(model.estimator)
-    state = [*steps, final, *getattr(final, "__dict__", {}).values()]
+    state = [*steps, *getattr(final, "__dict__", {}).values()]
     for kept in _last.copy():
         is_same = len(kept.state) == len(state) and all(map(is_, kept.state, state))
-        is_same &= kept.method == model.method
+        is_same &= kept.final() is final and kept.method == model.method
         if is_same and (found := _checked_curves(kept, model, rows, points)):
             return found
-    if (link := _link(final, model.method)) is None:
+    if (link := link_to(final, model.method)) is None:
         return None
     with suppress(NotApplicableError):
-        solver = TreeSolver(steps, final, model.table(rows, {}), None)
-        reading = _Reading(state, model.method, solver, link)
+        solver = TreeSolver(steps, copy.copy(final), model.table(rows, {}), None)
+        reading = _Reading(
+            weakref.ref(final, lambda _: _last.clear()), state, model.method, solver, link
+        )
         if found := _checked_curves(reading, model, rows, points):
             _last[:] = [reading] if len(solver.ensemble.left) <= _MOST_KEPT_NODES else []
             return found
@@ -90,8 +97,3 @@ def _checked_curves(
 
 def _count(points: Places) -> int:
     return len(next(iter(points.values()))[1])
-
-
-def _link(final: Model, method: str) -> Link | None:
-    library = library_of(final)
-    return identity if method in ("raw", library.raw_method(final)) else library.link(final, method)

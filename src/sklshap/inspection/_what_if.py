@@ -9,6 +9,8 @@ from sklearn.utils import gen_batches
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from sklshap._libraries import library_of
+from sklshap._libraries.formula import Link, identity
 from sklshap._models.responses import in_training_order, output_labels, response
 from sklshap._tables import Table, set_columns, take_rows
 from sklshap._types import Model
@@ -16,6 +18,12 @@ from sklshap.inspection._inputs import bare_model, rows_per_call
 
 Places = Mapping[int, tuple[pd.Series, np.ndarray]]
 """For some columns, a grid and a list of places on it."""
+
+
+def link_to(final: Model, method: str) -> Link | None:
+    """Return what may turn the raw output into a method's. The caller must check that it does."""
+    library = library_of(final)
+    return identity if method in ("raw", library.raw_method(final)) else library.link(final, method)
 
 
 class WhatIf:
