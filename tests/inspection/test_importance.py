@@ -219,3 +219,13 @@ def test_the_interval_needs_both_classes_in_each_part_and_enough_rows():
     model = LogisticRegression().fit(x, y)
     assert (permutation_importance(model, x, y, scoring="neg_log_loss").margins > 0).all()
     assert permutation_importance(Ridge().fit(x, y), x[:6], y[:6]).margins.isna().all()
+
+
+@pytest.mark.parametrize("kind", [np.array, pd.DataFrame])
+def test_a_model_that_writes_to_its_input_spoils_no_other_shuffle(kind):
+    X = np.random.default_rng(0).normal(5, 2, size=(200, 3))
+    found = []
+    for copies in (True, False):
+        model = make_pipeline(StandardScaler(copy=copies), Ridge()).fit(X.copy(), X[:, 2])
+        found.append(permutation_importance(model, kind(X), X[:, 2], random_state=0).errors)
+    assert_allclose(*found)

@@ -12,12 +12,14 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import sparse, special
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import Ridge
-from sklearn.model_selection import ShuffleSplit
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import FixedThresholdClassifier, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
+from sklearn.svm import SVC
 
 from sklshap import Explainer, plots
 from sklshap.inspection import interaction_importance
@@ -243,3 +245,54 @@ def test_the_plot_keeps_the_pairs_with_evidence(planted):
         plots.interactions(planted[0])
     with pytest.raises(ValueError, match="max_pairs"):
         plots.interactions(planted[-1], max_pairs=0)
+
+
+def test_a_scorer_gives_the_rise_in_error_when_the_pair_is_shuffled():
+    X, rng = make_table()
+    X, y = X[["a", "b", "c"]], 2 * X.a * X.b + X.c + rng.normal(size=len(X))
+    model, mse = make_pipeline(PolynomialFeatures(), Ridge()), "neg_mean_squared_error"
+    table = judged(model, X, y, scoring=mse, n_repeats=10).summary()
+    # Shuffling a term adds twice its variance to the squared error.
+    assert_allclose(table["difference"], [2 * (2 * X.a * X.b)[N:].var(), 0, 0], 0.1, 0.05)
+    assert_frame_equal(table.drop(columns="difference"), judged(model, X, y).summary())
+    once = judged(model, X, y, scoring=mse, n_repeats=1).summary()
+    assert once["difference"][0] != table["difference"][0]
+    with pytest.raises(ValueError, match="n_repeats"):
+        judged(model, X, y, n_repeats=0)
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes", "scoring"),
+    [
+        (booster("Classifier"), 2, "roc_auc"),
+        (booster("Classifier"), 3, "accuracy"),
+        (xgboost.XGBClassifier(n_estimators=20, n_jobs=1), 3, "neg_log_loss"),
+        (RandomForestClassifier(20, min_samples_leaf=5), 3, "neg_log_loss"),
+        (RandomForestClassifier(20, min_samples_leaf=5), 2, "f1"),
+        (make_pipeline(PolynomialFeatures(), LogisticRegression()), 2, "neg_brier_score"),
+        (booster(objective="poisson"), 6, "neg_mean_poisson_deviance"),
+    ],
+)
+def test_scorers_of_each_kind_of_output(model, n_classes, scoring):
+    X, rng = make_table(n_rows=800)
+    X, y = X[["a", "b", "c"]], 3 * X.a * X.b + X.c + rng.normal(size=len(X)) / 2
+    y = pd.qcut(y, n_classes, labels=False)
+    result = interaction_importance(model, X, y, scoring=scoring, cv=2, random_state=0)
+    rises = result.summary().set_index(["first", "second"])["difference"]
+    assert rises["a", "b"] > max(0.1, 3 * rises.drop(("a", "b")).abs().max())
+
+
+def test_a_scorer_that_cannot_see_the_shuffle_is_refused():
+    X, _ = make_table(n_rows=120)
+    X, y = X[["a", "b"]], X.a * X.b > 0
+    model = CalibratedClassifierCV(SVC(), cv=2).fit(X[:60], y[:60])
+    for scoring, error, words in [
+        (lambda model, X, y: model.score(X, y), AttributeError, "only predictions"),
+        (lambda model, X, y: model.predict(X * 2).mean(), ValueError, "rows that it is given"),
+    ]:
+        with pytest.raises(error, match=words):
+            interaction_importance(model, X[60:], y[60:], scoring=scoring, random_state=0)
+    model = make_pipeline(PolynomialFeatures(), LogisticRegression())
+    model = FixedThresholdClassifier(model, threshold=0.9)
+    with pytest.raises(ValueError, match="needs predict, which does not follow"):
+        interaction_importance(model, X, y, scoring="accuracy", cv=2, random_state=0)

@@ -70,20 +70,23 @@ class Scorer:
             for place, rows in zip(places, parts, strict=True)
         ]
         if self.takes_model:
-            # With routing on, a scorer would refuse weights that it has not asked for.
-            with config_context(enable_metadata_routing=False):
-                scores = [
-                    self.metric(model, take_rows(X, place), y, **_weighted(weights))
-                    for place, y, weights in trials
-                ]
-        else:
-            predictions = self.predict(model, X)
-            scores = [self.score(y, predictions[place], weights) for place, y, weights in trials]
-        if not np.isfinite(scores).all():
-            raise ValueError(
-                f"The score is undefined on {len(parts[0])} held-out rows. Use fewer folds."
-            )
-        return [(self.best or 0) - score for score in scores]
+            return [self.error(model, take_rows(X, at), y, weights) for at, y, weights in trials]
+        predictions = self.predict(model, X)
+        return [
+            self._shortfall(self.score(y, predictions[place], weights), y)
+            for place, y, weights in trials
+        ]
+
+    def error(self, model: Model, X: Table, y: np.ndarray, weights: Weights) -> float:
+        """Return the shortfall of a scikit-learn scorer, on rows as the model takes them."""
+        # With routing on, a scorer would refuse weights that it has not asked for.
+        with config_context(enable_metadata_routing=False):
+            return self._shortfall(self.metric(model, X, y, **_weighted(weights)), y)
+
+    def _shortfall(self, score: float, y: np.ndarray) -> float:
+        if not np.isfinite(score):
+            raise ValueError(f"The score is undefined on {len(y)} held-out rows. Use fewer folds.")
+        return (self.best or 0) - score
 
 
 def _weighted(weights: Weights) -> Params:

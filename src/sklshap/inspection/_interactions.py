@@ -1,7 +1,7 @@
 """Rank the pairs of columns that a model lets interact, and test each on held-out rows."""
 
 from dataclasses import dataclass, field
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE
 from sklshap._models.cloning import draw_seed
 from sklshap._models.frozen import as_estimator, check_labels
 from sklshap._models.responses import in_training_order
-from sklshap._models.splits import is_fold_count
+from sklshap._models.scoring import error_scorer
+from sklshap._models.splits import is_fold_count, limit_explained
 from sklshap._models.targets import find_target, on_rows
 from sklshap._models.training import Training, check_training
 from sklshap._probing.budget import plan_fit
@@ -36,10 +37,12 @@ from sklshap._tables import (
     take_columns,
     take_rows,
 )
-from sklshap._types import Columns, CrossValidator, Model, Seed, Split
+from sklshap._types import Columns, CrossValidator, Model, Scoring, Seed, Split
 from sklshap.inspection._inputs import bare_model
-from sklshap.inspection._pair_values import measure_pairs
-from sklshap.inspection._trials import held_out_fits, read_features
+from sklshap.inspection._pair_errors import shuffle_pairs
+from sklshap.inspection._pair_values import draw_again, measure_pairs
+from sklshap.inspection._permutation import N_REPEATS
+from sklshap.inspection._trials import Trials, held_out_fits, read_features
 
 MAX_PLAYERS, _MAX_MEMBERS = 2000, 64
 
@@ -54,7 +57,8 @@ class InteractionImportance:
         A row for each pair, strongest first. ``first`` and ``second`` name it. ``importance`` is
         the mean absolute Shapley interaction index, in the units of the SHAP values. ``pvalue``
         tests that the pair adds nothing to the main effects and the other pairs, and ``qvalue``
-        corrects that for the number of pairs.
+        corrects that for the number of pairs. With ``scoring``, ``difference`` is the rise in that
+        error when the pair's interaction is shuffled, or NaN for a pair too weak to be tested.
     fdr : float
         The false discovery rate of the verdicts.
     """
@@ -77,8 +81,10 @@ def interaction_importance(
     y: ArrayLike,
     features: Columns = None,
     *,
+    scoring: Scoring = None,
     cv: CrossValidator = None,
     groups: ArrayLike | None = None,
+    n_repeats: int = N_REPEATS,
     sample_weight: ArrayLike | None = None,
     max_rows: int | None = 10_000,
     fdr: float = 0.05,
@@ -102,10 +108,16 @@ def interaction_importance(
     features : list, dict or "correlated", optional
         The columns, or groups of them, to pair with each other, as in `permutation_importance`;
         by default all. Groups may not overlap. Of more than 2,000, the most important are taken.
+    scoring : str or callable, optional
+        A scikit-learn scorer. It adds the column ``difference``: how much the held-out error grows
+        when a pair's interaction values are shuffled among the rows. The verdicts are always in
+        the model's own loss.
     cv : int, splitter or list of splits, optional
         An integer gives folds as in :class:`sklshap.NoiseProbedEstimator`. 5 for an unfitted model.
     groups : array-like of shape (n_rows,), optional
         Rows of one group stay in one fold, and count as one observation.
+    n_repeats : int, default=5
+        Shuffles in each fold, for ``scoring``.
     sample_weight : array-like of shape (n_rows,), optional
         Weights in the fits, the importances and the tests.
     max_rows : int or None, default=10_000
@@ -135,16 +147,18 @@ def interaction_importance(
     ['a', 'b', 'informative']
     """
     check_scalar(fdr, "fdr", Real, min_val=0, max_val=1, include_boundaries="neither")
+    check_scalar(n_repeats, "n_repeats", Integral, min_val=1)
     check_n_jobs(n_jobs)
     model, seed = as_estimator(bare_model(estimator), X, y), draw_seed(random_state)
     data = check_training(model, X, y, sample_weight, groups)
     named = read_features(data.X, features)
     players, is_asked = _read_players(data.X, named)
+    metric = None if scoring is None else error_scorer(model, data.y, scoring)
     fits, splits = held_out_fits(model, data, cv, max_rows, n_jobs, seed)
     check_labels(fits[0], data.y)
 
     rng = np.random.default_rng(seed)
-    folds, splits = _explain(fits, splits, data, players, max_rows is None, n_jobs, rng)
+    fits, splits, folds = _explain(fits, splits, data, players, max_rows is None, n_jobs, rng)
     leaky = not is_fold_count(cv) and data.structure.leaks(splits, len(data.y))
     seen = _observe(fits[0], folds, splits, data, players, leaky)
     strengths = mean_absolute(seen.held_out.values, seen.weights)
@@ -170,6 +184,11 @@ def interaction_importance(
         qvalues[family] = stats.false_discovery_control(pvalues[family])
     first, second = np.array(players.names, dtype=object)[pairs]
     columns = {"importance": importances, "pvalue": pvalues, "qvalue": qvalues}
+    if metric is not None:
+        columns["difference"] = rises = np.where(importances == 0, 0, np.nan)
+        scored, values = tested[is_wanted[tested]], values[:, is_wanted[tested]]
+        again, trials = draw_again(folds, pairs[:, scored], values), Trials(data, splits, metric)
+        rises[scored] = shuffle_pairs(fits, trials, values, again, n_repeats, seed)
     table = pd.DataFrame({"first": first, "second": second} | columns)[is_wanted]
     table = table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
     return InteractionImportance(table, fdr)
@@ -193,21 +212,20 @@ def _explain(
     takes_all_rows: bool,
     n_jobs: int | None,
     rng: np.random.Generator,
-) -> tuple[list[Interplay], list[Split]]:
-    """Explain as many held-out rows as a fit would, and return the splits cut to them."""
+) -> tuple[list[Model], list[Split], list[Interplay]]:
+    """Explain as many held-out rows as a fit would. Only the folds that have any are returned."""
     plan, explainer = plan_fit(fits[0], data.X, data.weights, rng, feature_groups=players)
-    rows = np.concatenate([test for _, test in splits])
-    is_kept = rng.permutation(len(rows)) < (len(rows) if takes_all_rows else plan.explain_size)
-    masks = np.split(is_kept, np.cumsum([len(test) for _, test in splits[:-1]], dtype=int))
+    size = sum(len(test) for _, test in splits) if takes_all_rows else plan.explain_size
+    # Each fold's number takes the place of its training rows, to tell which folds are left.
+    numbered = [(np.array(k), test) for k, (_, test) in enumerate(splits)]
+    kept = limit_explained(numbered, size, data.weights, rng)
     background = align_columns(explainer.background_, column_names(data.X), data.X.shape[1])
-    folds, kept = [], []
-    for fitted, (train, test), mask in zip(fits, splits, masks, strict=True):
-        if mask.any():
-            settings = plan.algorithm, n_jobs, draw_seed(rng), plan.n_orders
-            explainer = Explainer(fitted, background, *settings, feature_groups=players)
-            folds.append(explainer.interplay(take_rows(data.X, test[mask])))
-            kept.append((train, test[mask]))
-    return folds, kept
+    folds = []
+    for k, test in kept:
+        settings = plan.algorithm, n_jobs, draw_seed(rng), plan.n_orders
+        explainer = Explainer(fits[k], background, *settings, feature_groups=players)
+        folds.append(explainer.interplay(take_rows(data.X, test)))
+    return [fits[k] for k, _ in kept], [(splits[k][0], test) for k, test in kept], folds
 
 
 def _observe(

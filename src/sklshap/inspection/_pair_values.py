@@ -1,5 +1,6 @@
 """Measure the pairs' interaction values on held-out rows, in bounded memory."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,14 @@ def measure_pairs(
     is_rounding = importances < 1e-9 * strengths.max()
     importances[is_rounding] = 0
     return PairValues(importances, tested[~is_rounding[tested]], values[:, ~is_rounding[tested]])
+
+
+def draw_again(folds: list[Interplay], pairs: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the pairs' ``values`` on all rows, with other sampling noise if they have any."""
+    if all(fold.is_read for fold in folds):
+        return values
+    others = [replace(fold, seed=fold.seed + 1) for fold in folds]
+    return _values(others, pairs, np.arange(len(values)))
 
 
 def _values(folds: list[Interplay], pairs: np.ndarray, rows: np.ndarray) -> np.ndarray:

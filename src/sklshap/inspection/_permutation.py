@@ -1,8 +1,10 @@
 """Permutation importance of columns and of groups of columns."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, compress
 from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,7 @@ from sklshap._models.frozen import as_estimator
 from sklshap._models.scoring import error_scorer
 from sklshap._models.splits import deal
 from sklshap._models.training import check_training
-from sklshap._tables import Table, get_column, set_columns, take_rows
+from sklshap._tables import Table, copy_table, get_column, is_frame, set_columns, take_rows
 from sklshap._types import Columns, CrossValidator, Model, Scoring, Seed
 from sklshap.inspection._inputs import bare_model, rows_per_call
 from sklshap.inspection._results import ErrorIncrease
@@ -104,22 +106,25 @@ def shuffle_columns(
 ) -> ErrorIncrease:
     """Score each fold's model on its held-out rows, with each group shuffled in turn."""
     tests = [test for _, test in trials.splits]
-    donors = _draw_donors(tests, trials.data.weights, n_repeats, np.random.default_rng([seed, 1]))
+    donors = draw_donors(tests, trials.data.weights, n_repeats, np.random.default_rng([seed, 1]))
     rng = np.random.default_rng([seed, 3])
     n_rows, shuffles = len(trials.data.y), []
     units = trials.data.structure.clusters(n_rows)
     units = np.arange(n_rows) if units is None else units
     replicates = _replicates(fits[0], trials, units, rng)
     for test, given, parts in zip(tests, donors, replicates, strict=True):
-        within = [_draw_donors([part], trials.data.weights, 1, rng)[0][0] for part in parts]
+        within = [draw_donors([part], trials.data.weights, 1, rng)[0][0] for part in parts]
         shuffles.append([*((test, each) for each in given), *zip(parts, within, strict=True)])
-    # The empty group is the intact table.
-    found = Parallel(n_jobs, prefer="threads")(
-        delayed(_shuffled_errors)(fitted, trials, columns, own)
-        for columns in ([], *members.values())
-        for fitted, own in zip(fits, shuffles, strict=True)
-    )
-    errors = np.concatenate(found).reshape(len(members) + 1, -1).T
+    groups = [[], *members.values()]  # The empty group is the intact table.
+    with Parallel(n_jobs, prefer="threads") as parallel:
+        found = [
+            parallel(
+                delayed(_shuffled_errors)(fitted, trials, stack, columns) for columns in groups
+            )
+            for fitted, own in zip(fits, shuffles, strict=True)
+            for stack in _stacks(trials.data.X, own)
+        ]
+    errors = np.hstack(found).T
     is_repeat = np.concatenate([np.arange(len(own)) < n_repeats for own in shuffles])
     result = trials.result("permutation", errors[is_repeat, 0], errors[is_repeat, 1:], members)
     # In a small part, a donor is often the row itself or one of its group, and changes nothing.
@@ -167,7 +172,7 @@ def _margins(differences: np.ndarray, trials: Trials) -> np.ndarray:
     )
 
 
-def _draw_donors(
+def draw_donors(
     tests: list[np.ndarray], weights: np.ndarray | None, n_repeats: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Choose the row that each held-out row takes its value from, in each repeat.
@@ -184,16 +189,27 @@ def _draw_donors(
     return np.split(donors, np.cumsum([len(test) for test in tests[:-1]], dtype=int), axis=1)
 
 
-def _shuffled_errors(
-    fitted: Model, trials: Trials, columns: list[int], shuffles: list[tuple[np.ndarray, np.ndarray]]
-) -> np.ndarray:
-    """Return the error for each pair of some rows and their donors."""
-    X, errors = trials.data.X, []
+class _Stack(NamedTuple):
+    """The rows of as many shuffles as a model gets at once, before any cell has moved."""
+
+    table: Table
+    parts: list[np.ndarray]
+    donors: np.ndarray
+
+
+def _stacks(X: Table, shuffles: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[_Stack]:
+    """Gather the shuffles, each of which is a pair of some rows and their donors."""
     calls = (np.cumsum([len(rows) for rows, _ in shuffles]) - 1) // rows_per_call(X)
     for call in np.unique(calls):
         parts, donors = zip(*compress(shuffles, calls == call), strict=True)
-        versions, given = take_rows(X, np.concatenate(parts)), np.concatenate(donors)
-        if columns:
-            versions = set_columns(versions, {j: get_column(X, j).iloc[given] for j in columns})
-        errors.append(trials.metric.errors(fitted, versions, trials.data, list(parts)))
-    return np.concatenate(errors)
+        yield _Stack(take_rows(X, np.concatenate(parts)), list(parts), np.concatenate(donors))
+
+
+def _shuffled_errors(fitted: Model, trials: Trials, stack: _Stack, columns: list[int]) -> list:
+    """Return the error in each of a stack's shuffles."""
+    X, moved = stack.table, {j: get_column(trials.data.X, j).iloc[stack.donors] for j in columns}
+    if is_frame(X) or not moved:  # A model may write to its input, which others would share.
+        X = copy_table(X)
+    return trials.metric.errors(
+        fitted, set_columns(X, moved) if moved else X, trials.data, stack.parts
+    )
