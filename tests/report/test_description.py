@@ -55,6 +55,7 @@ def report_on(formula, table=X):
         (lambda X: -3.0 * (X["a"] > 1), "falls", "mostly between 0."),
         (lambda X: -(X["a"] ** 2), "rises, then falls", "it falls by 3."),
         (lambda X: X["a"].abs(), "falls, then rises", "the output falls by 1."),
+        (lambda X: 1.5 * X["a"].between(0, 0.5) - X["a"], "falls unevenly", "not steadily"),
         (lambda X: np.sin(4 * X["a"]), "irregular", "up and down"),
         (lambda X: X["a"] * X["b"], "mixed", "both ways"),
     ],

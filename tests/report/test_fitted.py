@@ -117,3 +117,12 @@ def test_a_group_of_columns_is_one_feature(freeze):
     assert pd.isna(report.features.loc["size", "effect"])
     assert report.features.loc["b", "direction"] == "rises"
     assert "size" in report.to_html()
+
+
+@pytest.mark.parametrize(("sign", "decision"), [(-1, "yes"), (1, "in a group")])
+def test_close_columns_whose_difference_counts_do_not_stand_in_for_each_other(sign, decision):
+    X, _ = sample(0)
+    X["b"] = 0.8 * X["a"] + 0.6 * X["b"]
+    y = X["a"] + sign * X["b"] + np.random.default_rng(1).normal(size=400) / 4
+    report = ImportanceReport(FrozenEstimator(Ridge().fit(X[:100], y[:100])), X[100:], y[100:])
+    assert set(report.features["report"][["a", "b"]]) == {decision}

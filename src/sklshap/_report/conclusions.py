@@ -105,7 +105,8 @@ def _with_top(features: pd.DataFrame, sentences: list[str]) -> list[str]:
         order = -1 if top["report"] == IN_GROUP else 1  # Its group comes next.
         sentences = [f"Most important to the model: {name}, {standing}.", *sentences[::order]]
     if top["rank_high"] > 1:
-        ranks = span_text(top["rank_low"], top["rank_high"])
+        joint = " or " if top["rank_high"] - top["rank_low"] == 1 else " to "
+        ranks = span_text(top["rank_low"], top["rank_high"], joint)
         sentences[0] += f" The order is not settled: on a fresh sample, {name} could rank {ranks}."
     return sentences
 

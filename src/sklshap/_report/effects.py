@@ -17,6 +17,8 @@ from sklshap._tables import as_numbers, get_column, is_categorical
 MAX_ROWS, MAX_BINS, ROWS_PER_BIN, MIN_ROWS = 20_000, 16, 25, 5
 TURN = 0.1
 """A move against the trend counts from this share of the effect's range, beyond noise."""
+SETBACK = 0.5
+"""A curve has a direction on the whole while no such move exceeds this share of its net change."""
 STRAIGHT, MOSTLY = 0.97, 0.75
 UNEVEN, MIXED = 0.5, 0.9
 """Shares of the variance of a feature's values that lie between rows with the same cell."""
@@ -101,36 +103,38 @@ def _curve(
     """Bins of a few rows are left out: they are noisy, and would show single rows."""
     n_bins = int(np.clip(len(cells) // ROWS_PER_BIN, 4, MAX_BINS))
     bins = np.nan_to_num(cells, nan=-1) if has_labels else quantile_bins(cells, n_bins)
-    order = np.argsort(cells, kind="stable")
-    terms = {"value": values, "weight": weights}
-    terms |= {"sum": weights * values, "cell": cells, "moment": weights * cells}
-    by_bin = pd.DataFrame(terms).iloc[order].groupby(bins[order], sort=False)
-    totals, ends = by_bin[["sum", "moment", "weight"]].sum(), by_bin["cell"].agg(["min", "max"])
-    curve = pd.DataFrame(
-        {
-            "effect": totals["sum"] / totals["weight"],
-            "low": by_bin["value"].quantile(0.1),
-            "high": by_bin["value"].quantile(0.9),
-            "rows": by_bin.size(),
-        }
-    )
-    middles = order[(curve["rows"].cumsum() - 1 - curve["rows"] // 2).to_numpy()]
-    places = column.iloc[middles].astype(object).set_axis(curve.index)
+    order = np.argsort(cells)  # Each bin is then one run.
+    bins, cells, values, weights = (each[order] for each in (bins, cells, values, weights))
+    starts = np.flatnonzero(np.r_[True, bins[1:] != bins[:-1]])
+    sizes = np.diff(starts, append=len(bins))
+
+    def means(terms: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return np.add.reduceat(weights * terms, starts) / np.add.reduceat(weights, starts)
+
+    places = column.iloc[order[starts + sizes - 1 - sizes // 2]].astype(object).to_numpy(copy=True)
     if column.dtype.kind in "iuf":  # At its mean cell, a bin of a linear effect is on the line.
-        means = totals["moment"] / totals["weight"]
-        places = places.mask((ends["min"] < ends["max"]) & np.isfinite(means), means)
-    curve.index = pd.Index(places.where(curve.index >= 0, MISSING), dtype=object, name="value")
-    return curve[curve["rows"] >= max(MIN_ROWS, has_labels * len(cells) // 200)]
+        centres = means(cells)
+        is_spread = (cells[starts] < cells[starts + sizes - 1]) & np.isfinite(centres)
+        places[is_spread] = centres[is_spread]
+    places[bins[starts] < 0] = MISSING
+    rising = values[np.lexsort((values, np.repeat(starts, sizes)))]
+    low, high = np.interp(starts + np.outer([0.1, 0.9], sizes - 1), np.arange(len(rising)), rising)
+    figures = {"effect": means(values), "low": low, "high": high, "rows": sizes}
+    curve = pd.DataFrame(figures, pd.Index(places, dtype=object, name="value"))
+    return curve[sizes >= max(MIN_ROWS, has_labels * len(cells) // 200)]
 
 
 def _noise(curve: pd.DataFrame) -> float:
     """Return about three standard errors of a typical bin's mean."""
-    return float(((curve["high"] - curve["low"]) / np.sqrt(curve["rows"])).median() * 1.2)
+    low, high, rows = (curve[name].to_numpy() for name in ("low", "high", "rows"))
+    return float(np.median((high - low) / np.sqrt(rows)) * 1.2)
 
 
 def _trend(means: pd.Series, noise: float) -> tuple[str, str]:
     """Name the shape of a curve, and give its ends and any turning point."""
-    heights, slack = means.to_numpy(), min(TURN * np.ptp(means) + noise, np.ptp(means) / 2)
+    heights = means.to_numpy()
+    slack = min(TURN * np.ptp(heights) + noise, np.ptp(heights) / 2)
 
     def rises(part: np.ndarray) -> bool:
         return bool((np.maximum.accumulate(part) - part).max() <= slack)
@@ -150,6 +154,10 @@ def _trend(means: pd.Series, noise: float) -> tuple[str, str]:
             back, end = figure_text(signed[turn] - signed[-1]), cell_text(means.index[-1])
             text = f"{stretch(0, turn, verb)}; from there to {end}, it {opposite} by {back}"
             return f"{verb}, then {opposite}", text
+    for signed, verb, _ in shapes:
+        setback = (np.maximum.accumulate(signed) - signed).max()
+        if setback <= SETBACK * (signed[-1] - signed[0]):
+            return f"{verb} unevenly", f"{stretch(0, -1, verb)}, though not steadily"
     return "irregular", f"the output goes up and down, and is {_extremes(means, 'at')}"
 
 

@@ -38,7 +38,7 @@ def check_partners(bench: Bench, features: Sequence[str], leading: Sequence[str]
     recovered = (scores["partner alone"] - scores["neither"]) / gain.where(gain > 0)
     both_help = table.index.get_level_values("partner").isin(features)
     is_doubtful = recovered.isna() & both_help & (table["association"] >= CLOSE)
-    is_doubtful &= ~table.index.isin(refused)
+    is_doubtful &= ~table.index.isin(refused) & ~_are_opposed(bench, table)
     table["share credit"] = (table["association"] >= TWIN) | (recovered >= STANDS_IN) | is_doubtful
 
     status: Status = "warn" if table["share credit"].any() else "pass"
@@ -46,7 +46,7 @@ def check_partners(bench: Bench, features: Sequence[str], leading: Sequence[str]
     if refused:
         status, names = "warn", " and ".join(refused[0])
         message += f" The model could not be refitted without {names}, so that pair is open."
-    if not isinstance(bench, Refitter) and table["association"].max() >= CLOSE:
+    if not isinstance(bench, Refitter) and is_doubtful.any():
         message += " The refits that could clear a pair were not run, since the model is frozen."
     # Shared pairs come by the feature's importance, each feature's closest first; the rest after.
     turn = table.groupby(["feature", "share credit"], sort=False).cumcount()
@@ -58,6 +58,16 @@ def check_partners(bench: Bench, features: Sequence[str], leading: Sequence[str]
     ]
     question = "Can a correlated column stand in for a top feature?"
     return Check("Correlated partners", question, status, message, table, importances)
+
+
+def _are_opposed(bench: Bench, table: pd.DataFrame) -> pd.Series:
+    """Flag the pairs that the model sets against each other, where each adds to all others.
+
+    What counts is then their difference, which neither has alone.
+    """
+    informative = bench.fitted.stands_for_
+    both_add = np.array([set(pair) <= informative.keys() for pair in table.index], dtype=bool)
+    return both_add & (table["SHAP correlation"] < 0)
 
 
 def partners_of(check: Check) -> dict[str, list[str]]:
@@ -123,22 +133,26 @@ def _pairs(bench: Bench, features: Sequence[str]) -> pd.DataFrame:
     and their association does not.
     """
     associations = _associations(bench, features)
+    names, association = associations.columns, associations.to_numpy()
     alike = _shap_correlations(bench.fitted.held_out_, bench.names, features)
-    place = {name: i for i, name in enumerate(features)}
-    found: dict[Pair, tuple[float, float]] = {}
-    for name, row in associations.iterrows():
-        row, likeness = row.drop(name), alike[name].reindex(row.index).drop(name)
-        closeness = np.fmax(row, likeness.where(likeness >= CLOSE))
-        for partner in closeness.nlargest(max(1, (closeness >= CLOSE).sum())).index:
-            leads = place[name] < place.get(partner, len(place))
-            found[(name, partner) if leads else (partner, name)] = row[partner], likeness[partner]
-    pairs = sorted(found, key=lambda pair: (place[pair[0]], -np.nanmax(found[pair])))
-    return pd.DataFrame(
-        [found[pair] for pair in pairs],
-        pd.MultiIndex.from_tuples(pairs, names=["feature", "partner"]),
+    likeness = alike.reindex(index=associations.index, columns=names).to_numpy()
+    closeness = np.fmax(association, np.where(likeness >= CLOSE, likeness, np.nan))
+    own = names.get_indexer(associations.index)
+    closeness[np.arange(len(own)), own] = -1
+    is_listed = closeness >= CLOSE
+    is_listed[np.arange(len(own)), closeness.argmax(axis=1)] = len(names) > 1
+    rows, partners = np.nonzero(is_listed)
+    figures = np.c_[association[rows, partners], likeness[rows, partners]]
+
+    place = pd.Index(features).get_indexer(names) % (len(features) + 1)  # Others come last.
+    pairs = np.array([own[rows], partners])
+    first, second = np.where(place[pairs[0]] < place[pairs[1]], pairs, pairs[::-1])
+    table = pd.DataFrame(
+        figures,
+        pd.MultiIndex.from_arrays([names[first], names[second]], names=["feature", "partner"]),
         ["association", "SHAP correlation"],
-        dtype=float,
-    )
+    ).iloc[np.lexsort((-np.fmax(*figures.T), place[first]))]
+    return table[~table.index.duplicated()]
 
 
 def _shap_correlations(
