@@ -90,3 +90,14 @@ def cpu_seconds(work):
         result = work()
         times.append(time.process_time() - start)
     return min(times), result
+
+
+def path_dependent(model, X):
+    """Return a booster's own SHAP values, which follow its trees' paths and take no background."""
+    if isinstance(model, lightgbm.LGBMModel):
+        return model.booster_.predict(X, pred_contrib=True, num_threads=1)
+    if isinstance(model, xgboost.XGBModel):
+        rows = xgboost.DMatrix(X, nthread=1, enable_categorical=True)
+        return model.get_booster().predict(rows, pred_contribs=True, validate_features=False)
+    rows = catboost.Pool(X, cat_features=model.get_cat_feature_indices(), thread_count=1)
+    return model.get_feature_importance(rows, type="ShapValues", thread_count=1)

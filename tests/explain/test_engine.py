@@ -11,7 +11,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegresso
 from sklearn.tree import DecisionTreeRegressor
 
 from sklshap import Explainer
-from sklshap._explain.trees import engine
+from sklshap._explain.trees import engine, kept
 from sklshap._explain.trees.kernels import layout
 
 MODELS = {
@@ -40,8 +40,11 @@ def tree_values(model, X, background, **options):
     n_background=st.integers(1, 70),
     decimals=st.integers(0, 3),
     missing=st.sampled_from([0, 0.3]),
+    keeps=st.booleans(),
 )
-def test_matches_brute_force(name, seed, n_columns, depth, n_rows, n_background, decimals, missing):
+def test_matches_brute_force(
+    name, seed, n_columns, depth, n_rows, n_background, decimals, missing, keeps
+):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(200, n_columns)).round(decimals)
     y = np.sin(X @ rng.normal(size=n_columns)) + rng.normal(size=200)
@@ -50,7 +53,9 @@ def test_matches_brute_force(name, seed, n_columns, depth, n_rows, n_background,
     rows, background = X[:n_rows], X[-n_background:]
 
     expected, base = brute_force(model.predict, rows, background)
-    found = Explainer(model, background, algorithm="tree").attribute(rows)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "FEW_ROWS", 1000 * keeps)
+        found = Explainer(model, background, algorithm="tree").attribute(rows)
     tolerance = 1e-5 if name == "xgboost" else 1e-9
     np.testing.assert_allclose(found.values[:, :, 0], expected, atol=tolerance, rtol=0)
     np.testing.assert_allclose(found.base, base, atol=tolerance, rtol=0)
@@ -64,9 +69,10 @@ def test_matches_brute_force(name, seed, n_columns, depth, n_rows, n_background,
     depth=st.sampled_from([3, 7, None]),
     n_rows=st.sampled_from([3, 150, 5000]),
     n_background=st.sampled_from([1, 65, 700]),
+    keeps=st.booleans(),
 )
 def test_masks_agree_with_walking_each_pair(
-    seed, n_columns, n_outputs, depth, n_rows, n_background
+    seed, n_columns, n_outputs, depth, n_rows, n_background, keeps
 ):
     """Past the reach of brute force, two unrelated algorithms must give one answer."""
     rng = np.random.default_rng(seed)
@@ -74,16 +80,43 @@ def test_masks_agree_with_walking_each_pair(
     model = RandomForestRegressor(2, max_depth=depth, random_state=0)
     model.fit(X[:400], np.squeeze(X[:400, :1] + rng.normal(size=(400, n_outputs))))
     rows, background = X[:n_rows], X[-n_background:]
-    found = tree_values(model, rows, background)
-
     some = rng.choice(n_rows, 3, replace=False)
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "FEW_ROWS", 1000 * keeps)
+        found = tree_values(model, rows, background)
+        patch.setattr(engine, "FEW_ROWS", 0)
         patch.setattr(layout, "MAX_PLAYERS", -1)
         expected = tree_values(model, rows[some], background)
     np.testing.assert_allclose(found[some], expected, atol=1e-10, rtol=0)
 
 
-@pytest.mark.parametrize("n_columns", [15, 16, 17, 33, 62, 63, 64, 65, 150])
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 2**31),
+    n_columns=st.integers(2, 40),
+    n_outputs=st.integers(1, 3),
+    depth=st.sampled_from([1, 5, 9, None]),
+    n_background=st.sampled_from([1, 17, 300]),
+    is_weighted=st.booleans(),
+    table_bytes=st.sampled_from([0, 2**16, 2**24]),
+)
+def test_a_row_has_the_same_bits_alone_in_a_batch_and_from_tables(
+    seed, n_columns, n_outputs, depth, n_background, is_weighted, table_bytes
+):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(700, n_columns))
+    model = RandomForestRegressor(2, max_depth=depth, random_state=0)
+    model.fit(X[:300], np.squeeze(X[:300, :1] + rng.normal(size=(300, n_outputs))))
+    weights = rng.random(n_background) if is_weighted else None
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kept, "_TABLE_BYTES", table_bytes)
+        explainer = Explainer(model, X[-n_background:], background_weights=weights)
+        first = explainer.attribute(X[300:400]).values
+        for rows in (slice(1), slice(1, 2), slice(5, 38), slice(None)):
+            np.testing.assert_array_equal(explainer.attribute(X[300:400][rows]).values, first[rows])
+
+
+@pytest.mark.parametrize("n_columns", [15, 16, 17, 30, 31, 32, 33, 62, 63, 64, 65, 150])
 def test_long_paths(n_columns):
     """The tree is one chain that computes an AND, whose values are known in closed form."""
     X = np.vstack([1 - np.eye(n_columns), np.ones(n_columns)])

@@ -20,3 +20,9 @@ def test_values_match_brute_force(name):
     assert explanation.values.shape == values.shape
     np.testing.assert_allclose(explanation.values, values, atol=tolerance, rtol=0)
     np.testing.assert_allclose(explanation.base_values[0], base, atol=tolerance, rtol=0)
+
+    if route == "tree":  # Later calls read kept tables, and a booster's take the shortcut.
+        for later in (explainer(X), explainer(X)):
+            for name in ("values", "base_values", "data", "feature_names", "output_names"):
+                np.testing.assert_equal(getattr(later, name), getattr(explanation, name))
+            assert str(later.display_data) == str(explanation.display_data)

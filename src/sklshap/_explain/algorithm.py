@@ -8,6 +8,8 @@ from scipy.special import beta
 from sklshap._tables import Table
 from sklshap._types import Weights
 
+FEW_ROWS = 1024
+"""Up to here, it pays to keep all work that does not depend on the explained rows."""
 SHAPLEY_WEIGHTS = np.vstack([np.zeros(64), beta(np.arange(1, 64)[:, None], np.arange(1, 65))])
 """``w(s, t) = (s - 1)! t! / (s + t)!`` at ``[s, t]``, and zero for ``s = 0``."""
 

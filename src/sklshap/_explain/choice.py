@@ -21,6 +21,7 @@ from sklshap._explain.shap_algorithms import KernelSolver, ShapSolver
 from sklshap._explain.structure import Structure
 from sklshap._explain.trees.algorithm import TreeSolver
 from sklshap._libraries import library_of
+from sklshap._models.fit_state import FitState
 from sklshap._models.outputs import output_model
 from sklshap._models.responses import raw_output
 from sklshap._models.row_loss import RowLoss, row_loss
@@ -47,8 +48,8 @@ class Choice(NamedTuple):
     steps: list[Model]
     final: Model
     """Its raw output on the transformed rows is what is explained, or what the loss is of."""
-    parts: list[Model]
-    """The model's own steps and final estimator, which a refit may replace."""
+    state: FitState
+    """The model when it was read."""
     later: list[str]
     """The algorithms to fall back on."""
 
@@ -72,7 +73,10 @@ class Solution(NamedTuple):
 
 @dataclass
 class Chooser:
-    """An explainer's settings, and the algorithm that they have led to."""
+    """An explainer's settings, and the algorithm that they have led to.
+
+    Threads need no lock: each works with the whole `Choice` that it got, and checks its own rows.
+    """
 
     model: Model
     algorithm: str
@@ -96,11 +100,12 @@ class Chooser:
 
     def current(self, background: Table) -> Choice:
         """Return the choice for the model as it is now."""
-        steps, final = unwrap(self.model)
+        return self.unchanged() or self._choose(background, self._candidates(background))
+
+    def unchanged(self) -> Choice | None:
+        """Return the last choice, unless the model is seen to have changed since."""
         choice = self._chosen
-        if choice and list(map(id, choice.parts)) == list(map(id, [*steps, final])):
-            return choice
-        return self._choose(background, self._candidates(background))
+        return choice if choice and choice.state.holds_for(self.model) else None
 
     def solve(
         self,
@@ -159,10 +164,12 @@ class Chooser:
                 self._reject(name, error, background)
                 names = _after(error, names)
                 continue
+            is_copied = name in ("tree", "linear", "compiled")
             name = "exact" if isinstance(solver, ExactSolver) else name
-            before, last = unwrap(self.model)
-            self._chosen = Choice(name, solver, steps, final, [*before, last], names)
-            return self._chosen
+            # The other algorithms hold no copy of the model, and it may well count its calls.
+            state = FitState(self.model, is_deep=is_copied)
+            self._chosen = choice = Choice(name, solver, steps, final, state, names)
+            return choice
 
     def _build(
         self,

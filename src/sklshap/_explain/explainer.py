@@ -1,5 +1,6 @@
 """The public entry to all algorithms."""
 
+from dataclasses import replace
 from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
-from sklshap._explain.algorithm import Attribution, Solver
+from sklshap._explain.algorithm import FEW_ROWS, Attribution, Solver
 from sklshap._explain.audit import warn_of_gaps
 from sklshap._explain.background import is_masker, make_masker, read_background
 from sklshap._explain.choice import Choice, Chooser, Solution, check_algorithm
@@ -18,6 +19,7 @@ from sklshap._explain.importances import importances
 from sklshap._explain.intake import check_conversion, lacks_names, pair_tables
 from sklshap._explain.interactions.interplay import Interplay, check_matrix_size
 from sklshap._explain.lineup import Lineup
+from sklshap._explain.service import Service
 from sklshap._models.outputs import check_output
 from sklshap._models.responses import in_training_order, training_names
 from sklshap._models.wrappers import check_takes_tables, unwrap
@@ -103,6 +105,8 @@ class Explainer:
     ((5, 10), 'tree')
     """
 
+    _service: Service | None = None
+
     def __init__(
         self,
         model: Model,
@@ -134,7 +138,7 @@ class Explainer:
         rows, self.background_weights_, is_typed = read_background(background, background_weights)
         self._masker = background if is_masker(background) and background_weights is None else None
         self.background_ = in_training_order(model, rows)
-        self.is_typed = is_typed and not lacks_names(model, rows)
+        self._is_typed = is_typed and not lacks_names(model, rows)
         self.feature_groups = feature_groups
         self.output, self.tolerance = output, tolerance
         self._lineup = Lineup(model, feature_groups, rows, self.background_)
@@ -149,12 +153,20 @@ class Explainer:
             seed,
             options,
         )
-        if self.is_typed:  # Otherwise the first rows to explain show what the model takes.
+        if self._is_typed:  # Otherwise the first rows to explain show what the model takes.
             self._current()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_service": None}
 
     def players(self, X: Table) -> Players:
         """Return the players in the order of the values of ``X``. It is for sklshap's own use."""
         return self._lineup.of(as_table(X))[0]
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether the background has the dtypes that the model takes, for sklshap's own use."""
+        return self._is_typed
 
     @property
     def algorithm_(self) -> str:
@@ -191,6 +203,8 @@ class Explainer:
             If the values miss the model's output on some rows: shap's own explainers may, and
             any does if a row's output is random or depends on the other rows.
         """
+        if (service := self._ready(y)) and (explanation := service.explain(X)) is not None:
+            return explanation
         X = as_table(X)
         attribution, final, rows = self.audited(X, y)
         return to_explanation(attribution, X if column_names(X) else rows, final, self.players(X))
@@ -222,6 +236,8 @@ class Explainer:
             ``values`` of shape ``(rows, players, outputs)``, ``base`` of shape
             ``(outputs,)`` or for a loss ``(rows, 1)``, and standard ``errors`` or None.
         """
+        if (service := self._ready(y)) and (attribution := service.attribute(X)):
+            return attribution
         return self._solve(as_table(X), y)[0].attribution
 
     def interactions(self, X: Table, y: ArrayLike | None = None) -> "shap.Explanation":
@@ -300,13 +316,26 @@ class Explainer:
         """Return the object behind `algorithm_`. It is for sklshap's own use."""
         return self._current().solver
 
+    def _ready(self, y: ArrayLike | None) -> Service | None:
+        """Return what an earlier call has settled, if it still holds."""
+        service = self._service
+        is_ready = service and y is None and service.choice is self._choosing().unchanged()
+        return service if is_ready else None
+
+    def _choosing(self) -> Chooser:
+        """Follow the attributes that may be set between calls."""
+        chooser = self._chooser
+        if chooser.model is not self.model or chooser.n_jobs != self.n_jobs:
+            self._chooser = chooser = replace(chooser, model=self.model, n_jobs=self.n_jobs)
+        return chooser
+
     def _current(self) -> Choice:
         background = self.background_
         if lacks_names(self.model, background) and (
             unwrap(self.model)[0] or background.dtype == object
         ):
             background = to_pandas(background).set_axis(training_names(self.model), axis=1)
-        return self._chooser.current(background)
+        return self._choosing().current(background)
 
     def _check_target(self, X: Table, y: ArrayLike | None) -> np.ndarray | None:
         if self.output != "loss":
@@ -326,11 +355,12 @@ class Explainer:
         """Also return the rows and the background as the model got them."""
         y, ordered = self._check_target(X, y), in_training_order(self.model, X)
         rows, background = pair_tables(self.model, ordered, self.background_, self.is_typed)
+        chooser, shares = self._choosing(), self.background_weights_
         if is_frame(rows) != is_frame(X):
-            check_conversion(self._chooser.predict_raw, unwrap(self.model)[1], ordered, rows)
-        self._chooser.model, self._chooser.n_jobs = self.model, self.n_jobs
-        players = self._lineup.players.of_column
-        solution = self._chooser.solve(rows, background, self.background_weights_, players, y)
+            check_conversion(chooser.predict_raw, unwrap(self.model)[1], ordered, rows)
+        solution = chooser.solve(rows, background, shares, self._lineup.players.of_column, y)
+        if X.shape[0] <= FEW_ROWS and not self._ready(None):
+            self._service = Service(solution.choice, background, shares, self._lineup)
         if (positions := self._lineup.of(X)[1]) is not None:
             values, base, errors = solution.attribution
             errors = None if errors is None else errors[:, positions]

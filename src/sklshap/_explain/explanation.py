@@ -1,60 +1,105 @@
 """Dress an attribution as a `shap.Explanation`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sklshap._explain.algorithm import Attribution
 from sklshap._models.outputs import output_names
-from sklshap._tables import Players, Table, categorical_mask, numeric_view, take_columns, to_pandas
+from sklshap._tables import (
+    Form,
+    Players,
+    Table,
+    categorical_mask,
+    numeric_view,
+    take_columns,
+    to_pandas,
+)
 from sklshap._types import Model
 
 if TYPE_CHECKING:
     import shap
 
+Shown = tuple[np.ndarray, Any]
+"""The ``data`` and ``display_data`` of an explanation."""
+
 
 def to_explanation(
     attribution: Attribution, X: Table, model: Model, players: Players
 ) -> "shap.Explanation":
-    """Drop the output axis if there is one output, and name the classes if there are several."""
+    """Explain the rows ``X``, and name the classes of ``model`` if there are several."""
+    X = take_columns(X, players.first_columns) if len(players) < X.shape[1] else X
+    shown = _cells_for_plots(
+        numeric_view(X),
+        np.flatnonzero(categorical_mask(X)).tolist(),
+        lambda: to_pandas(X).to_numpy(dtype=object, copy=True),
+        players,
+    )
+    return dress(attribution, shown, players, output_names(model, attribution.values.shape[-1]))
+
+
+def shown_in_form(form: Form, X: Table, read: np.ndarray, players: Players) -> Shown:
+    """Return what `to_explanation` shows of rows, given that ``form`` has ``read`` them."""
+    for j in form.positions:  # Number the categories that occur, as `numeric_view` does.
+        column = read[:, j]
+        read[:, j] = np.where(np.isnan(column), np.nan, np.unique(column).searchsorted(column))
+    is_grouped = len(players) < read.shape[1]
+    columns = players.first_columns if is_grouped else slice(None)
+    labelled = form.labelled
+    if is_grouped:
+        labelled = np.flatnonzero(np.isin(players.first_columns, labelled)).tolist()
+
+    def objects() -> np.ndarray:
+        return np.where(np.isnan(read), np.nan, form.cells(X, object))[:, columns]
+
+    return _cells_for_plots(read[:, columns], labelled, objects, players)
+
+
+def dress(
+    attribution: Attribution, shown: Shown, players: Players, outputs: list[str] | str | None
+) -> "shap.Explanation":
+    """Drop the output axis if there is one output."""
     import shap
 
     values, base, errors = attribution
-    base_values = np.broadcast_to(base, (len(values), values.shape[-1])).copy()
+    base_values = base + np.zeros((len(values), values.shape[-1]))
     if values.shape[-1] == 1:
         values, base_values = values[..., 0], base_values[:, 0]
         errors = None if errors is None else errors[..., 0]
-    data, display_data = _cells_for_plots(X, players)
     return shap.Explanation(
         values,
         base_values=base_values,
-        data=data,
-        display_data=display_data,
+        data=shown[0],
+        display_data=shown[1],
         feature_names=players.names,
-        output_names=output_names(model, attribution.values.shape[-1]),
+        output_names=outputs,
         error_std=errors,
     )
 
 
-def _cells_for_plots(X: Table, players: Players) -> tuple[np.ndarray, Any]:
+def _cells_for_plots(
+    numbers: np.ndarray, labelled: list[int], objects: Callable[[], np.ndarray], players: Players
+) -> Shown:
     """shap's plots place and colour by numbers, and show labels only if all are strings."""
-    groups = np.flatnonzero(players.sizes > 1)
-    X = take_columns(X, players.first_columns) if len(groups) else X
-    numbers, categorical = numeric_view(X), np.flatnonzero(categorical_mask(X))
-    if not len(categorical) + len(groups):
+    if not labelled and len(players) == len(players.of_column):
         return numbers, None
-    numbers, shown = numbers.copy(), to_pandas(X).to_numpy(dtype=object, copy=True)
-    for j in categorical:
-        missing = np.isnan(numbers[:, j])
-        numbers[missing, j] = numbers[~missing, j].max(initial=-1) + 1
-        _, first, codes = np.unique(numbers[:, j], return_index=True, return_inverse=True)
-        labels = ["(missing)" if missing[row] else str(shown[row, j]) for row in first]
+    numbers, shown = numbers.copy(), objects()
+    for j in labelled:
+        column = numbers[:, j]
+        missing = np.isnan(column)
+        column[missing] = np.fmax.reduce(column, initial=-1) + 1
+        codes = column.astype(np.intp)
+        example = np.full(codes.max() + 1, -1)
+        example[codes] = np.arange(len(codes))
+        labels = ["(missing)" if missing[row] else str(shown[row, j]) for row in example]
         shown[:, j] = np.array(labels, dtype=object)[codes]
+    groups = np.flatnonzero(players.sizes > 1)
     numbers[:, groups] = np.nan  # A group has no one value.
     shown[:, groups] = [f"{size} columns" for size in players.sizes[groups]]
     from slicer import Obj
 
-    # shap finds an object array's axes by inspecting every cell, so show it only one row.
-    wrapped = Obj(shown[:1])
+    # shap finds an object array's axes by inspecting every cell, so show it only one.
+    wrapped = Obj(shown[:1, :1])
     wrapped.o = shown
     return numbers, wrapped

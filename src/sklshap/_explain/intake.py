@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from threading import Lock
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +25,8 @@ from sklshap._tables import (
 from sklshap._types import Model
 
 Predict = Callable[[Table], np.ndarray]
+_FILTERS = Lock()
+"""Threads that put the warning filters back out of turn would leave all warnings ignored."""
 
 
 def lacks_names(model: Model, X: Table) -> bool:
@@ -57,7 +60,7 @@ def check_conversion(predict: Predict, final: Model, given: Table, converted: Ta
         *library_of(final).fit_errors(),
     )
     try:
-        with warnings.catch_warnings(action="ignore"):  # About column names, which we supply.
+        with _FILTERS, warnings.catch_warnings(action="ignore"):  # About the names that we supply.
             expected = predict(take_rows(given, checked))
     except refusals:
         return  # The model takes only the converted rows, so there is no other reading.

@@ -1,5 +1,7 @@
 """All that is known about each model library, in one module for each."""
 
+from functools import lru_cache
+
 from sklshap._libraries.catboost import CatBoost
 from sklshap._libraries.library import Library, Role
 from sklshap._libraries.lightgbm import LightGBM
@@ -20,10 +22,15 @@ LIBRARIES: list[Library] = [
 
 def library_of(model: Model) -> Library:
     """Return the library whose conventions a model follows, without importing any other."""
-    packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
+    packages = _packages(type(model).__mro__)
     library = next((each for each in LIBRARIES if each.package in packages), LIBRARIES[-1])
     library.check_version()
     return library
+
+
+@lru_cache(maxsize=256)
+def _packages(bases: tuple[type, ...]) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in bases}
 
 
 def role_of(key: str) -> Role | None:

@@ -1,6 +1,7 @@
 """CatBoost's models, whose trees are read from their JSON."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -94,6 +95,15 @@ class CatBoost(Library):
 
         threads = model.get_params().get("thread_count", -1)
         return catboost.CatBoost.predict(model, X, "RawFormulaVal", thread_count=threads)
+
+    def array_predictor(self, model: Model) -> Callable[[np.ndarray], np.ndarray] | None:
+        import catboost
+
+        predict = partial(
+            catboost.CatBoost.predict, prediction_type="RawFormulaVal", thread_count=1
+        )
+        # It hashes labels, so no number stands for one.
+        return None if model.get_cat_feature_indices() else partial(predict, model)
 
     def output(self, model: Model, X: Table, method: str) -> np.ndarray:
         threads = model.get_params().get("thread_count", -1)

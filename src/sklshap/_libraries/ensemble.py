@@ -77,6 +77,16 @@ class Ensemble:
     def n_outputs(self) -> int:
         return (int(self.outputs.max()) + 1) * self.value.shape[1]
 
+    def turns(self, cells: Cells, column: int) -> np.ndarray:
+        """Tell whether each row would go left at each split on a column: ``(rows, splits)``."""
+        splits = np.flatnonzero((self.left >= 0) & (self.column == column))
+        values, sets = cells.dense(np.array([column])), self.category_set[splits]
+        goes_left = values <= self.threshold[splits]
+        if cells.category_rule is not None and (sets >= 0).any():
+            by_set = cells.category_rule(sets[sets >= 0], np.nan_to_num(values[:, 0]))
+            goes_left[:, sets >= 0] = by_set.T
+        return np.where(np.isnan(values), self.missing_left[splits] > 0, goes_left)
+
 
 def member_rule(sets: np.ndarray, codes: np.ndarray, *, members_left: bool) -> CategoryRule:
     """Make the rule for sets given as (set, code) pairs. Fractions truncate toward zero."""

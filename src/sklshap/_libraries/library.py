@@ -1,6 +1,6 @@
 """What must be known about a model library. The defaults are scikit-learn's conventions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import cache
 from importlib import import_module
@@ -138,6 +138,14 @@ class Library:
             if hasattr(model, method):
                 return getattr(model, method)(X)
         raise TypeError(f"{type(model).__name__} is not a model: it has no predict method.")
+
+    def array_predictor(self, model: Model) -> Callable[[np.ndarray], ArrayLike] | None:
+        """Return the quickest way to the raw output of a few rows, if the model takes arrays.
+
+        It gets floats, with the model's own codes for categories, and follows the model as it
+        changes in place.
+        """
+        return None
 
     def is_booster(self, model: Model) -> bool:
         """Tell a library's bare model, which serves for every task, from its estimators."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from inspect import signature
 from typing import Any, ClassVar
@@ -61,6 +61,12 @@ class LightGBM(Library):
 
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
         return self.own_class(model).predict(model, X, raw_score=True)
+
+    def array_predictor(self, model: Model) -> Callable[[np.ndarray], np.ndarray] | None:
+        booster = getattr(model, "booster_", model)
+        if booster is not model and any(key.startswith("pred") for key in model.get_params()):
+            return None  # The estimator hands such settings on to each prediction.
+        return partial(booster.predict, raw_score=True, num_threads=1)
 
     def link(self, model: Model, method: str) -> Link | None:
         if method == "decision_function":

@@ -1,7 +1,8 @@
 """XGBoost's estimators and Boosters, whose trees are read from their JSON."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from inspect import signature
 from itertools import chain, pairwise
 from typing import Any, ClassVar, TypedDict
@@ -20,6 +21,7 @@ from sklshap._tables import Table, is_frame
 from sklshap._types import ABSOLUTE, SQUARED, UNKNOWN, Model, Objective, Params
 
 _BASE_MARGIN = "_sklshap_base_margin"
+_ORIGINAL = "_sklshap_original"
 _OBJECTIVES = {
     "reg:squarederror": SQUARED,
     "reg:absoluteerror": ABSOLUTE,
@@ -69,6 +71,7 @@ class XGBoost(Library):
                 model, X, output_margin=True, base_margin=base_margin
             )
         options = {"missing": getattr(model, "missing", np.nan), "base_margin": base_margin}
+        model = getattr(model, _ORIGINAL, model)
         if '"gblinear"' not in model.save_config():
             return model.inplace_predict(X, predict_type="margin", **options)
         from xgboost import DMatrix  # The linear booster predicts from nothing else.
@@ -76,6 +79,21 @@ class XGBoost(Library):
         return model.predict(
             DMatrix(X, **options), output_margin=True, validate_features=is_frame(X)
         )
+
+    def array_predictor(self, model: Model) -> Callable[[np.ndarray], np.ndarray]:
+        if hasattr(model, _BASE_MARGIN):
+            return partial(self.raw_output, model)
+        booster = model.get_booster() if hasattr(model, "fit") else getattr(model, _ORIGINAL, model)
+        missing = getattr(model, "missing", np.nan)
+
+        def predict(cells: np.ndarray) -> np.ndarray:
+            best = booster.attr("best_iteration") if hasattr(model, "fit") else None
+            rounds = (0, 0 if best is None else int(best) + 1)
+            return booster.inplace_predict(
+                cells, iteration_range=rounds, predict_type="margin", missing=missing
+            )
+
+        return predict
 
     def output(self, model: Model, X: Table, method: str) -> ArrayLike:
         if hasattr(model, _BASE_MARGIN) and (link := self.link(model, method)):
@@ -91,7 +109,8 @@ class XGBoost(Library):
         return identity if name == "binary:logitraw" else super().link(model, method)
 
     def with_options(self, model: Model, **options: float) -> Model:
-        model = copy.copy(model)
+        model, original = copy.copy(model), model
+        setattr(model, _ORIGINAL, original)  # A Booster's copy is deep, and would miss its changes.
         for name, value in options.items():
             setattr(model, _BASE_MARGIN if name == "base_margin" else name, value)
         return model

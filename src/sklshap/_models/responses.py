@@ -148,7 +148,7 @@ def in_training_order(model: Model, X: Table) -> Table:
     """Order a frame's columns as in training, since some libraries go by position silently."""
     names = column_names(X)
     trained = training_names(model) if names else None
-    if names is None or trained is None:
+    if names is None or trained is None or names == list(trained):
         return X
 
     def spelling(name: Hashable) -> str:

@@ -29,6 +29,7 @@ from sklshap._tables.conversion import (
     unlike_columns,
 )
 from sklshap._tables.finder import ColumnFinder
+from sklshap._tables.form import Form, form_of
 from sklshap._tables.kinds import (
     Table,
     align_columns,

@@ -11,7 +11,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
-from sklshap._tables.kinds import Table, column_names, is_plain
+from sklshap._tables.kinds import Table, is_frame, is_plain
 
 
 def take_columns(X: Table, columns: ArrayLike) -> Table:
@@ -32,7 +32,11 @@ def get_column(X: Table, position: int) -> pd.Series:
         return pd.Series(X[:, [position]].toarray().ravel())
     if isinstance(X, np.ndarray):
         return pd.Series(X[:, position]).infer_objects()
-    column = nw.from_native(X)[:, int(position)]
+    return _from_native(nw.from_native(X)[:, int(position)])
+
+
+def _from_native(column: Any) -> pd.Series:
+    """Convert a column of a polars or Arrow frame."""
     if column.dtype == nw.Enum:
         return pd.Series(pd.Categorical(column.to_list(), categories=column.dtype.categories))
     if column.dtype == nw.Categorical:
@@ -182,6 +186,7 @@ def numeric_view(X: Table) -> np.ndarray:
         return X.toarray().astype(float, copy=False)
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         return X.astype(float, copy=False)
+    X = to_pandas(X) if is_frame(X) else X
     if isinstance(X, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in set(X.dtypes)):
         return X.to_numpy(dtype=float, na_value=np.nan)
     return np.column_stack([as_numbers(get_column(X, j)) for j in range(X.shape[1])])
@@ -205,4 +210,16 @@ def to_pandas(X: Table) -> pd.DataFrame:
         return X
     if is_plain(X):
         return pd.DataFrame(X.toarray() if sparse.issparse(X) else X).infer_objects()
-    return pd.DataFrame({name: get_column(X, j) for j, name in enumerate(column_names(X) or ())})
+    frame = nw.from_native(X)
+    dtypes = frame.schema.dtypes()
+    if dtypes and dtypes[0].is_float() and dtypes.count(dtypes[0]) == len(dtypes):
+        return pd.DataFrame(frame.to_numpy(), columns=frame.columns, copy=True)
+    # A Series for each column would take longer than the rest of a call on a wide frame.
+    return pd.DataFrame(
+        {
+            column.name: column.to_numpy()
+            if dtype.is_float() or dtype.is_integer()
+            else _from_native(column)
+            for column, dtype in zip(frame.iter_columns(), dtypes, strict=True)
+        }
+    )

@@ -1,7 +1,7 @@
 """Recognise a table and its column names."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -35,7 +35,14 @@ def as_table(X: Table, name: str = "X") -> Table:
         )
     if type(X).__name__ in ("DMatrix", "QuantileDMatrix", "Dataset", "Pool"):
         raise TypeError(f"{name} is a {type(X).__name__}. Pass the table that it was made from.")
+    if isinstance(X, Mapping | pd.Series) and not sparse.issparse(X):
+        raise ValueError(
+            f"{name} must be a 2-dimensional table, not a {type(X).__name__}. Pass one row as "
+            "X.iloc[[i]] or pd.DataFrame([record])."
+        )
     if not is_frame(X):
+        if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+            return X  # As `check_array` would, after longer than it takes to explain a row.
         if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
             X = np.array(X, dtype=object)  # Keeps the numbers among the strings as numbers.
         if isinstance(X, np.ndarray) and not X.dtype.isnative:

@@ -1,8 +1,11 @@
 """The tree algorithm: read the model, then run the engine."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sklshap._errors import MisreadError
+from sklshap._explain.algorithm import Attribution
 from sklshap._explain.checked import CheckedSolver
 from sklshap._explain.encoding import Encoded, encode
 from sklshap._libraries import library_of
@@ -27,6 +30,20 @@ class TreeSolver(CheckedSolver):
         leaves = self.ensemble.value.compress(self.ensemble.left < 0, axis=0)
         self._largest_leaf = np.abs(leaves).max()
         super().__init__(steps, final, background)
+
+    def kept_explainer(
+        self, background: Table, shares: Weights, players: np.ndarray
+    ) -> Callable[[np.ndarray], Attribution] | None:
+        """Return a function from a few encoded rows to their values, for the caller to check."""
+        if (game := self.engine.keep(background, players, shares)) is None:
+            return None
+        n_players = players.max() + 1
+
+        def explain(rows: np.ndarray) -> Attribution:
+            values, mean = game.explain(self.ensemble.encode(rows), n_players)
+            return Attribution(self.all_outputs(values), self.all_outputs(mean) + self.intercept)
+
+        return explain
 
     def interact(
         self, X: Table, background: Table, shares: Weights, players: np.ndarray, pairs: np.ndarray

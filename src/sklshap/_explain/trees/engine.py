@@ -2,12 +2,15 @@
 
 from functools import cached_property
 from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 
+from sklshap._explain.algorithm import FEW_ROWS
 from sklshap._explain.trees.binning import Binning
 from sklshap._explain.trees.game import TreeGame
+from sklshap._explain.trees.kept import KeptGame, is_worth_keeping, keep_game
 from sklshap._explain.trees.kernels import rowwise
 from sklshap._explain.trees.kernels.layout import Rows
 from sklshap._explain.trees.sweeper import Sweeper
@@ -20,6 +23,17 @@ _BLOCK_CELLS = 2**22
 _TASKS = 4
 
 
+class _Kept(NamedTuple):
+    """A game, and all that it depends on."""
+
+    background: Table
+    used: Cells
+    """The columns that the trees read, since a Pipeline makes a new background for each call."""
+    owners: np.ndarray
+    shares: Weights
+    game: KeptGame | None
+
+
 class TreeEngine:
     """Predict and explain with a flat ensemble."""
 
@@ -28,6 +42,7 @@ class TreeEngine:
         self.binning = Binning(ensemble)
         self._roots = ensemble.roots.astype(np.int64)
         self._outputs = ensemble.outputs.astype(np.int64)
+        self._kept: _Kept | None = None
 
     def predict(self, X: Table) -> np.ndarray:
         """Return the sum of the trees, shaped ``(rows, outputs)``."""
@@ -50,8 +65,34 @@ class TreeEngine:
         Model columns with one entry in ``owners`` are one player. The work is cut up by the
         size of the input alone, so the result does not depend on ``n_jobs``.
         """
+        if X.shape[0] <= FEW_ROWS and (kept := self.keep(background, owners, shares)):
+            return kept.explain(self.ensemble.encode(X), n_players)
         game = TreeGame(self.ensemble, self.binning, owners)
         return self._play(game, X, background, shares, n_players, n_jobs)
+
+    def keep(self, background: Table, owners: np.ndarray, shares: Weights) -> KeptGame | None:
+        """Return the game of this background, from the last call if that had the same one.
+
+        None if it would take too much memory. The caller never changes a background in place.
+        """
+        if not is_worth_keeping(self.ensemble, background.shape[0]):
+            return None
+        kept = self._kept
+        if kept and not (kept.shares is shares and np.array_equal(kept.owners, owners)):
+            kept = None
+        if kept and kept.background is background:
+            return kept.game
+        cells = self.ensemble.encode(background)
+        used = Cells(cells.dense(self.binning.columns), cells.category_rule)
+        if not (
+            kept
+            and kept.used.category_rule is used.category_rule
+            and np.array_equal(kept.used.matrix, used.matrix, equal_nan=True)
+        ):
+            rows = self.binning.bin_rows([cells], 0, shares)
+            game = keep_game(self.ensemble, self.binning, owners, rows)
+            self._kept = kept = _Kept(background, used, owners, shares, game)
+        return kept.game
 
     def interact(
         self,

@@ -128,8 +128,11 @@ class TreeGame:
             return
         n_rows, width = rows.bins.shape[1], means.shape[1]
         n_players = int(self._path_players[trees].max())
-        counts = rows.n_explained, n_rows - rows.n_explained, n_players, self._n_places(n_players)
-        scratch = layout.allocate(*counts, width, self.n_slots // LANES)
+        n_explained, table = rows.n_explained, (self._n_places(n_players), width)
+        scratch = (
+            *layout.allocate_unit(n_explained, n_rows - n_explained, n_players, *table),
+            *layout.allocate_totals(n_explained, *table, self.n_slots // LANES),
+        )
         stack, path = self._stacks(self.depths[trees].max())
         masks = np.empty((len(stack), n_rows), dtype=np.uint16 if n_players < 16 else np.uint64)
         key_bits = int(np.clip(n_rows.bit_length() - 5, 7, layout.MAX_KEY_BITS))

@@ -14,6 +14,7 @@ from sklshap._explain.jit import helper
 
 LANES = 8
 WORD = 64
+CODE_LANES = 16
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -130,6 +131,48 @@ def disjoint(typer: Any, masks: Any, start: Any, mask: Any) -> Any:
         return builder.bitcast(apart, ir.IntType(WORD))
 
     return types.int64(masks, types.intp, types.int64), emit
+
+
+@intrinsic
+def mark_lanes(
+    typer: Any, codes: Any, source: Any, target: Any, bins: Any, start: Any, step: Any
+) -> Any:
+    """Copy 16 int32 ``codes``, setting one bit or another by whether each bin is in a range.
+
+    ``step`` holds the range's start and length, and the bits for inside and outside it.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        words = ir.VectorType(ir.IntType(32), CODE_LANES)
+
+        def at(array: int, position: int) -> Any:
+            data = context.make_array(signature.args[array])(context, builder, args[array]).data
+            return builder.bitcast(builder.gep(data, [args[position]]), words.as_pointer())
+
+        low, span, inside, outside = (
+            broadcast(builder, builder.extract_value(args[5], k), CODE_LANES) for k in range(4)
+        )
+        is_inside = builder.icmp_unsigned(
+            "<", builder.sub(builder.load(at(3, 4), align=4), low), span
+        )
+        bits = builder.select(is_inside, inside, outside)
+        builder.store(builder.or_(builder.load(at(0, 1), align=4), bits), at(0, 2), align=4)
+
+    position = types.intp
+    return types.void(codes, position, position, bins, position, step), emit
+
+
+@intrinsic
+def prefetch(typer: Any, array: Any, start: Any) -> Any:
+    """Have the processor fetch ``array[start]`` into its cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer, flag = address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(function, [pointer, flag(0), flag(3), flag(1)])
+
+    return types.void(array, types.intp), emit
 
 
 @intrinsic

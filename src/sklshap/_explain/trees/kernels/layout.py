@@ -16,6 +16,10 @@ MAX_DENSE_PLAYERS = 12
 MAX_UNIT_NODES = 2 * MAX_KEY_BITS + 2
 MAX_QUEUED_UNITS = 128
 MAX_PAIRS = 1024
+MAX_CODE_BITS = 31
+"""The widest code in a program's registers."""
+UNIT_BATCH = 16
+_CACHE_LINE = 64
 
 _HARMONIC = np.r_[0, np.cumsum(1 / np.arange(1, WORD))]
 POTENTIALS = np.vstack([np.cumsum(_HARMONIC) - _HARMONIC, -_HARMONIC, SHAPLEY_WEIGHTS[1:]])
@@ -134,10 +138,39 @@ class Stage(NamedTuple):
     entries: np.ndarray
 
 
-def aligned_zeros(size: int) -> np.ndarray:
-    """Return floats that start on a cache line, so that no vector straddles two."""
-    memory = np.zeros(size + LANES)
-    skip = -memory.ctypes.data // 8 % LANES
+class Program(NamedTuple):
+    """The walk through all trees, written out as steps on registers of one code for each row.
+
+    Register 0 holds zeros. The next `UNIT_BATCH` take turns at holding the units' codes.
+    """
+
+    steps: np.ndarray
+    """Source and target register, column, category set, then what `mark_lanes` takes."""
+    units: np.ndarray
+    """Top node, first output, players above, splits, places, first place, and end of its steps."""
+    players: np.ndarray
+    """At each place of each unit, padded to whole vectors."""
+
+
+class Census(NamedTuple):
+    """The background's distinct codes in each unit of a program, and their shares."""
+
+    starts: np.ndarray
+    codes: np.ndarray
+    shares: np.ndarray
+
+
+class Tables(NamedTuple):
+    """The values of every code, for the units of a program whose start is not -1."""
+
+    starts: np.ndarray
+    values: np.ndarray
+
+
+def aligned_zeros(size: int, dtype: type = float) -> np.ndarray:
+    """Return numbers that start on a cache line, so that no vector straddles two."""
+    memory: np.ndarray = np.zeros(size + _CACHE_LINE, dtype)
+    skip = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
     return memory[skip : skip + size]
 
 
@@ -172,12 +205,11 @@ def allocate_pairs(member: np.ndarray, rank: np.ndarray, n_background: int) -> P
     )
 
 
-def allocate(
-    n_explained: int, n_background: int, n_players: int, n_places: int, width: int, n_chunks: int
-) -> tuple[LeafScratch, UnitScratch, Queue, Stage]:
+def allocate_unit(
+    n_explained: int, n_background: int, n_players: int, n_places: int, width: int
+) -> tuple[LeafScratch, UnitScratch]:
     """Size the scratch memory for paths of ``n_players``, and tables of ``n_places * width``."""
-    n_rows = n_explained + n_background
-    n_slots, span = n_places * width, -(-n_places // LANES) * LANES
+    n_rows, span = n_explained + n_background, -(-n_places // LANES) * LANES
     leaf = LeafScratch(
         weights=SHAPLEY_WEIGHTS.ravel(),
         subset_sums=aligned_zeros(2 * LANES << min(n_players, MAX_DENSE_PLAYERS)),
@@ -198,6 +230,14 @@ def allocate(
         pending=_integers(MAX_UNIT_NODES, 2),
         table=aligned_zeros(n_explained * span * width),
     )
+    return leaf, unit
+
+
+def allocate_totals(
+    n_explained: int, n_places: int, width: int, n_chunks: int
+) -> tuple[Queue, Stage]:
+    """Size the memory in which tables of ``n_places * width`` wait to be added to the totals."""
+    n_slots, span = n_places * width, -(-n_places // LANES) * LANES
     queue = Queue(
         used=_integers(3),
         keys=np.zeros((MAX_QUEUED_UNITS, n_explained), dtype=np.uint16),
@@ -212,4 +252,4 @@ def allocate(
         sums=aligned_zeros(width * span * n_explained).reshape(width, -1),
         entries=_integers(n_explained),
     )
-    return leaf, unit, queue, stage
+    return queue, stage

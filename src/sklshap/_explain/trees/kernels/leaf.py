@@ -38,17 +38,19 @@ def add_leaf(
     value: np.ndarray,
     table: np.ndarray,
     span: int,
+    n_expected: int,
     scratch: LeafScratch,
 ) -> float:
     """Add the leaf's values to ``table``, laid out as (explained fail set, output, ``span``).
 
-    Returns the share of the background that reaches the leaf.
+    Returns the share of the background that reaches the leaf. ``n_expected`` fail sets decide on
+    the method, and nothing else makes the rounding of one set's values depend on the others.
     """
     reached = 0.0
     for k in range(len(background)):
         if background[k] == 0:
             reached += shares[k]
-    if subsets_are_cheaper(len(explained), len(background), n_players):
+    if subsets_are_cheaper(n_expected, len(background), n_players):
         sum_subsets(background, shares, n_players, scratch.weights, n_players, scratch)
         _gains_from_subsets(explained, n_players, scratch)
     else:

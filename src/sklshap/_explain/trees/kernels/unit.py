@@ -159,6 +159,7 @@ def fill_table(
     span: int,
     n_explained: int,
     n_codes: int,
+    n_expected: int,
     base: np.ndarray,
     unit: UnitScratch,
     leaf: LeafScratch,
@@ -186,7 +187,9 @@ def fill_table(
             own, others = here[:n_explained], here[n_explained:n_codes]
             shares, table = unit.shares[n_explained:n_codes], unit.table
             if pairs is None:
-                reached = add_leaf(own, others, shares, n_players, value, table, span, leaf)
+                reached = add_leaf(
+                    own, others, shares, n_players, value, table, span, n_expected, leaf
+                )
                 for output in range(len(value)):
                     base[output] += reached * value[output]
             else:

@@ -143,7 +143,7 @@ def explain_trees(
             n_codes = find_distinct(bottom, n_bits, n_entries, np.bool_(1), shares, unit)
             fill_table(
                 nodes, node, n_above, n_splits, n_places, padded(len(owners)), n_entries, n_codes,
-                bases[tree], unit, leaf, pairs,
+                n_entries, bases[tree], unit, leaf, pairs,
             )  # fmt: skip
             addressed = is_addressable(n_bits, n_explained)
             n_keys, slot = 1 << n_bits if addressed else n_entries, first_slots[tree]
