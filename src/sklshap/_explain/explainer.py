@@ -6,16 +6,15 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from sklshap._explain import frames
 from sklshap._explain.algorithm import FEW_ROWS, Attribution, Solver
 from sklshap._explain.audit import warn_of_gaps
 from sklshap._explain.background import is_masker, make_masker, read_background
 from sklshap._explain.choice import Choice, Chooser, Solution, check_algorithm
 from sklshap._explain.explanation import to_explanation
-from sklshap._explain.importances import importances
 from sklshap._explain.intake import check_conversion, lacks_names, pair_tables
 from sklshap._explain.interactions.interplay import Interplay, check_matrix_size
 from sklshap._explain.lineup import Lineup
@@ -285,32 +284,46 @@ class Explainer:
         given = rows, background, self.background_weights_, players, order
         return Interplay(attribution, choice.solver, *given, game, self._chooser.seed, self.n_jobs)
 
-    def importances(self, X: Table, by: Any = None, *, y: ArrayLike | None = None) -> pd.DataFrame:
+    def to_frame(self, X: Table, y: Any = None) -> Table:
+        """Return the SHAP values as a frame of the kind of ``X``, with its index.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns), Dask frame or polars LazyFrame
+            As for a call. An array or a sparse matrix gives a pandas frame, and a lazy frame a
+            lazy one.
+        y : column of X, array-like of shape (rows,) or Dask series, default=None
+            The target, for ``output="loss"`` alone.
+
+        Returns
+        -------
+        frame
+            A column for each player, then ``base_value``. With several outputs, those columns
+            for each in turn, named ``<player>_<output>`` and ``base_value_<output>``.
+        """
+        return frames.to_frame(self, X, y)
+
+    def importances(self, X: Table, by: Any = None, *, y: Any = None) -> Table:
         """Return each player's mean absolute value, in memory that does not grow with the rows.
 
         Parameters
         ----------
-        X : table of shape (rows, columns)
-            As for a call.
-        by : column of X or array-like of shape (rows,), default=None
-            Each row's cohort or period, matched by position. All share the one background.
-        y : array-like of shape (rows,), default=None
-            As for a call.
+        X : table of shape (rows, columns), Dask frame or polars LazyFrame
+            As for `to_frame`.
+        by : column of X, array-like of shape (rows,) or Dask series, default=None
+            Each row's cohort or period, matched by position. All share the one background. The
+            column need not be one that the model takes.
+        y : column of X, array-like of shape (rows,) or Dask series, default=None
+            As for `to_frame`.
 
         Returns
         -------
-        DataFrame
+        pandas DataFrame, or a Dask frame that computes to it
             A row for each player, the most important first; with ``by``, for each cohort and
             player. ``importance`` is averaged over outputs. Its ``standard_error`` is that of a
             mean of ``n_rows`` independent rows, for this model and this background.
         """
-        X = as_table(X)
-        y = self._check_target(X, y)
-
-        def explain(rows: slice) -> np.ndarray:
-            return self.attribute(take_rows(X, rows), None if y is None else y[rows]).values
-
-        return importances(explain, X, self.players(X).names, by)
+        return frames.importances(self, X, by, y)
 
     def solver(self) -> Solver:
         """Return the object behind `algorithm_`. It is for sklshap's own use."""
