@@ -118,3 +118,22 @@ def test_a_datetime_column_can_be_the_source_of_a_copy(zone):
     fitted = NoiseProbedEstimator(model, cv=3, random_state=0).fit(X, y)
     assert informative(fitted) == {"a", "b"}
     assert fitted.copy_sources_["copy_0"] == "a"
+
+
+def test_inverse_transform_takes_what_transform_returns():
+    X, y = mixed()
+    X = X.astype({"city": "category", "colour": "category"})
+    selector = ShapImportanceTransformer(lightgbm(), cv=2, random_state=0).fit(X, y)
+    restored = selector.inverse_transform(selector.transform(X))
+    assert X["size"].isna().any()
+    expected = X.assign(idle=0, colour=0).astype(object)
+    assert_frame_equal(pd.DataFrame(restored, columns=X.columns, dtype=object), expected)
+
+
+def test_a_warning_points_at_the_line_that_fits():
+    X, y = numbers()
+    with pytest.warns(UserWarning) as caught:
+        ShapImportanceTransformer(Ridge(), min_features=4, random_state=0).fit(
+            pd.concat([X, X]), np.r_[y, y]
+        )
+    assert [warning.filename for warning in caught] == [__file__] * 2

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sklshap._estimators.held_out import held_out_explanation
 from sklshap._estimators.notices import DependenceWarning, deserves_warning
 from sklshap._estimators.results import FitResults
+from sklshap._estimators.sharing import fit_once, join_block, open_folder
 from sklshap._estimators.storage import restore, store
 from sklshap._explain.audit import AdditivityWarning
 from sklshap._explain.background import background_like, make_masker
@@ -120,9 +122,10 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         validate_data(draft, data.X, skip_check_array=True)
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         run = judge_frozen if frozen else fit_and_probe
-        draft._record(run(self.estimator, data, metadata, settings), data)
+        draft._record(fit_once(run, self.estimator, data, metadata, settings), data)
         self.__dict__ = draft.__dict__
-        self._warn()
+        for warning in self._warnings():
+            warnings.warn(warning, stacklevel=2)
         return self
 
     def _check_parameters(self, X: Table) -> None:
@@ -138,22 +141,19 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         check_n_jobs(self.n_jobs)
         check_scalar(self.verbose, "verbose", (Integral, np.bool_))
 
-    def _warn(self) -> None:
+    def _warnings(self) -> Iterator[Warning]:
         if deserves_warning(self.dependence_, self._made_folds()):
-            warnings.warn(self.dependence_["message"], DependenceWarning, stacklevel=3)
+            yield DependenceWarning(self.dependence_["message"])
         if self.loss_ == "unknown":
-            warnings.warn(
+            yield UserWarning(
                 "The model's loss is not known, so the evidence is in squared error, and no column "
-                "that the model uses is dropped for lack of it.",
-                stacklevel=3,
+                "that the model uses is dropped for lack of it."
             )
         if self.additivity_violations_:
-            warnings.warn(
+            yield AdditivityWarning(
                 f"The SHAP values of {self.additivity_violations_} of {self.n_explained_} rows do "
                 f"not add up to the model's output, by up to {self.additivity_gaps_.max():.3g}. "
-                "See additivity_gaps_.",
-                AdditivityWarning,
-                stacklevel=3,
+                "See additivity_gaps_."
             )
 
     @property
@@ -245,10 +245,15 @@ class ProbedBase(FitResults, Wrapper, MetaEstimatorMixin, BaseEstimator):
         return router.add(estimator=self.estimator, method_mapping=mapping)
 
     def __getstate__(self) -> Params:
-        return store(self.__dict__ | ({"_masker": None} if "_masker" in self.__dict__ else {}))
+        state = store(self.__dict__ | ({"_masker": None} if "_masker" in self.__dict__ else {}))
+        # This is how a search's workers learn of `shared_fits`.
+        folder = None if self.__sklearn_is_fitted__() else open_folder()
+        return state if folder is None else state | {"_shared_fits": folder}
 
     def __setstate__(self, state: Params) -> None:
         self.__dict__ = restore(state)
+        if folder := self.__dict__.pop("_shared_fits", None):
+            join_block(folder)
 
     def __sklearn_clone__(self) -> Self:
         shell = copy.copy(self)

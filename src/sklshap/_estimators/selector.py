@@ -1,11 +1,11 @@
 """The feature selector."""
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, assert_all_finite, check_scalar, get_tags
 
@@ -20,12 +20,15 @@ from sklshap._tables import (
     ColumnFinder,
     Players,
     Table,
+    align_columns,
+    as_table,
     convert_like,
     feature_names,
     find_players,
     is_frame,
     rows_with_gaps,
     take_columns,
+    to_pandas,
 )
 from sklshap._types import Columns, CrossValidator, Model, Seed
 
@@ -37,7 +40,8 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
     """Select the columns that help a model on held-out rows.
 
     ``rule``, ``fdr``, ``min_loss_increase``, ``always_keep``, ``min_features`` and ``max_features``
-    can be changed on a fitted selector with ``set_params``; they need no refit.
+    can be changed on a fitted selector with ``set_params``; they need no refit. To search over them
+    at that price, see `shared_fits`.
 
     Parameters
     ----------
@@ -199,15 +203,14 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
             (self.min_features, self.max_features),
         )[players.of_column]
 
-    def _warn(self) -> None:
-        super()._warn()
+    def _warnings(self) -> Iterator[Warning]:
+        yield from super()._warnings()
         kept = self._kept_by_rule() | self._forced(self.background_, self.players_)
         n_kept = self.players_.sizes @ kept
         if n_kept < (n_selected := self.get_support().sum()):
-            warnings.warn(
+            yield UserWarning(
                 f"rule={self.rule!r} keeps {n_kept} columns. The {n_selected - n_kept} with the "
-                f"most evidence were added to meet min_features={self.min_features}.",
-                stacklevel=3,
+                f"most evidence were added to meet min_features={self.min_features}."
             )
 
     def _table(self) -> pd.DataFrame:
@@ -235,6 +238,28 @@ class ShapImportanceTransformer(SelectorMixin, ProbedBase):
         selected = take_columns(X, self.get_support(indices=True))
         # After a fit on an array, a frame's own names would contradict get_feature_names_out.
         return selected if is_frame(self.background_) else convert_like(selected, self.background_)
+
+    def inverse_transform(self, X: Table) -> Table:
+        """Put the selected columns back in their places, with zeros between them.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_selected)
+            As from `transform`, missing cells included.
+
+        Returns
+        -------
+        array or sparse matrix of shape (n_samples, n_features)
+            The rows, with a zero in each column that was dropped.
+        """
+        if sparse.issparse(X):
+            return super().inverse_transform(X)
+        support = self.get_support()
+        X = align_columns(as_table(X), None, support.sum())
+        cells = to_pandas(X).to_numpy() if is_frame(X) else X
+        restored = np.zeros((len(cells), len(support)), cells.dtype)
+        restored[:, support] = cells
+        return restored
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
