@@ -90,6 +90,13 @@ class CatBoost(Library):
     def read_trees(self, model: Model) -> Ensemble:
         return _read(model, _dump(model))
 
+    def leaf_counts(self, model: Model, n_trees: int) -> list[np.ndarray]:
+        ends = model.get_tree_leaf_counts()[:n_trees].cumsum(dtype=int)
+        try:
+            return np.split(model.get_leaf_weights(), ends)[:-1]
+        except AssertionError:  # Its way to refuse a model with several outputs, or no weights.
+            return []
+
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
         import catboost
 

@@ -132,6 +132,10 @@ class Library:
         """Flatten a sum of trees, or raise `NotApplicableError` with the reason."""
         raise NotApplicableError(f"{type(model).__name__} is not a sum of trees")
 
+    def leaf_counts(self, model: Model, n_trees: int) -> list[np.ndarray]:
+        """Give the training rows, or their weight, in each leaf of the first of `read_trees`."""
+        return []
+
     def raw_output(self, model: Model, X: Table) -> ArrayLike:
         """Return the output that SHAP values add up to."""
         for method in ("decision_function", "predict_proba", "predict", "__call__"):

@@ -59,6 +59,11 @@ class LightGBM(Library):
     def read_trees(self, model: Model) -> Ensemble:
         return _read(model)
 
+    def leaf_counts(self, model: Model, n_trees: int) -> list[np.ndarray]:
+        text = getattr(model, "booster_", model).model_to_string(num_iteration=n_trees)
+        lines = re.findall(r"\nleaf_count=(.*)", text)[:n_trees]
+        return [np.array(line.split(), dtype=float) for line in lines]
+
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
         return self.own_class(model).predict(model, X, raw_score=True)
 

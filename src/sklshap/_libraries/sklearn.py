@@ -124,6 +124,15 @@ class ScikitLearn(Library):
             return _read_votes(model)
         return model.ensemble if isinstance(model, TreeSum) else super().read_trees(model)
 
+    def leaf_counts(self, model: Model, n_trees: int) -> list[np.ndarray]:
+        if isinstance(model, _HISTOGRAM):
+            records = [tree.nodes for iteration in model._predictors for tree in iteration]
+            return [nodes["count"][nodes["is_leaf"] > 0] for nodes in records[:n_trees]]
+        members = getattr(model, "estimators_", [model])
+        members = members.ravel() if isinstance(members, np.ndarray) else members
+        trees = [each.tree_ for each in members[:n_trees] if isinstance(each, _TREES)]
+        return [tree.n_node_samples[tree.children_left < 0] for tree in trees]
+
     def raw_method(self, model: Model) -> str:
         if isinstance(model, ensemble.HistGradientBoostingRegressor):
             return "raw"

@@ -1,6 +1,7 @@
 """XGBoost's estimators and Boosters, whose trees are read from their JSON."""
 
 import copy
+import json
 from collections.abc import Callable, Sequence
 from functools import partial
 from inspect import signature
@@ -58,6 +59,16 @@ class XGBoost(Library):
 
     def read_trees(self, model: Model) -> Ensemble:
         return _read(model)
+
+    def leaf_counts(self, model: Model, n_trees: int) -> list[np.ndarray]:
+        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        dump = json.loads(booster[:1].save_raw("json"))["learner"]["gradient_booster"]
+        trees = dump.get("gbtree", dump)["model"]["trees"][:n_trees]
+        return [
+            np.compress(np.less(tree["left_children"], 0), tree["sum_hessian"])
+            for tree in trees
+            if len(tree.get("sum_hessian", ())) == len(tree["left_children"])
+        ]
 
     def raw_output(self, model: Model, X: Table) -> np.ndarray:
         margins = self._margins(model, X, None)
