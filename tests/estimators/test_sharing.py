@@ -28,6 +28,7 @@ GRID = {
     "select__rule": ["evidence", "probe_rank"],
     "select__fdr": [0.001, 0.4],
     "select__max_features": [None, 1],
+    "select__always_keep": [None, ["e"]],
 }
 MODEL_FITS = 4
 """In one fit with two folds: on all rows, on each fold, and with the probes."""

@@ -1,14 +1,13 @@
 """Mean absolute SHAP values with standard errors, from sums that parts of a table add up to."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from sklshap._explain.request import Request
-from sklshap._tables import ColumnFinder, Table, get_column, take_rows
 
 if TYPE_CHECKING:
     from sklshap._explain.explainer import Explainer
@@ -64,36 +63,3 @@ def importance_table(totals: pd.DataFrame, players: Sequence[str], by_cohort: bo
         "n_rows": counts.astype(int).repeat(len(players)),
     }
     return pd.DataFrame(columns, index)
-
-
-def importances(
-    explain: Callable[[slice], np.ndarray], X: Table, players: Sequence[str], by: Any
-) -> pd.DataFrame:
-    """Explain ``X`` one batch at a time. ``explain`` gives (rows, players, outputs) for a slice."""
-    labels_of = None if by is None else _label_reader(X, by)
-    parts: list[pd.DataFrame] = []
-    start, n_outputs = 0, _ASSUMED_OUTPUTS
-    while start < X.shape[0]:
-        size = max(1, BATCH_VALUES // (X.shape[1] * n_outputs))
-        rows = slice(start, min(start + size, X.shape[0]))
-        values = explain(rows)
-        parts = [merge([*parts, sums(values, labels_of(rows) if labels_of else None)])]
-        start, n_outputs = rows.stop, values.shape[2]
-    return importance_table(parts[0], players, by_cohort=by is not None)
-
-
-def _label_reader(X: Table, by: Any) -> Callable[[slice], pd.Series]:
-    """Read the labels a batch at a time too, since a copy of them all would grow with the rows."""
-    if not pd.api.types.is_list_like(by):
-        finder = ColumnFinder(X)
-        column = finder.one(by)
-        return lambda rows: get_column(take_rows(X, rows), column).rename(finder.names[column])
-    shape = getattr(by, "shape", None) or (len(by),)
-    if shape != X.shape[:1]:
-        raise ValueError(
-            f"by must name a column of X or hold one label for each of its {X.shape[0]} rows, but "
-            f"has shape {shape}."
-        )
-    if hasattr(by, "to_frame"):  # A pandas or polars Series, which keeps its order of categories.
-        return lambda rows: get_column(take_rows(by.to_frame(), rows), 0).rename(by.name)
-    return lambda rows: pd.Series(by[rows])
