@@ -91,6 +91,14 @@ def test_too_few_rows():
     assert report.conclusions[-1].startswith("Take care")
 
 
+@pytest.mark.parametrize(("noise", "status"), [(15, "warn"), (1, "pass")])
+def test_too_few_rows_where_no_few_columns_hold_much_importance(noise, status):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 100))
+    report = run(Ridge(), X, X @ rng.normal(size=100) + noise * rng.normal(size=600))
+    assert report.checks["training_size"].status == status
+
+
 def test_a_model_that_cannot_be_fitted_on_half_the_rows():
     X, y = make_data(45)
     check = run(KNeighborsRegressor(20), X[["a"]], y).checks["training_size"]

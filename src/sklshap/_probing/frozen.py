@@ -1,5 +1,6 @@
 """The whole of `fit` for a frozen model: explain the rows, and weigh the evidence."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -24,6 +25,7 @@ from sklshap._probing.observing import observe
 from sklshap._probing.pooling import pool_columns
 from sklshap._probing.probe_fit import ProbeScores
 from sklshap._probing.result import FitResult
+from sklshap._probing.seen_rows import WERE_SEEN, were_seen
 from sklshap._tables import Table, align_columns, column_names, find_players, take_rows
 from sklshap._types import Model, Params
 
@@ -50,6 +52,8 @@ def judge_frozen(model: Model, data: Training, metadata: Params, settings: Setti
     ((_, rows),) = limit_explained(splits, plan.explain_size, data.weights, rng, data.queries)
     outputs = raw_output(model, take_rows(X, rows))
     held_out, importances, by_part = _explain(explainer, data, plan, rows, outputs)
+    if were_seen(model, explainer.solver(), data.X):
+        warnings.warn(WERE_SEEN, stacklevel=3)
     target = on_rows(target, model, data, rows, outputs)
     offsets = row_offsets(metadata, n_rows)
     seen = observe(held_out, data.X, target, data.structure, [], offsets, False, plan.groups)

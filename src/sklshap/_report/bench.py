@@ -11,6 +11,7 @@ from sklshap._models.scoring import loss_scorer, skill_scorer
 from sklshap._models.splits import limit_explained
 from sklshap._models.training import Training
 from sklshap._probing.budget import plan_fit
+from sklshap._probing.seen_rows import were_seen
 from sklshap._report.scoring import PooledScore
 from sklshap._tables import take_rows
 from sklshap._types import Model, Split
@@ -29,7 +30,7 @@ class Bench:
         self.players, self.names = fitted.players_, fitted.players_.names
         self._rng = rng = np.random.default_rng(self.seed)
         # Not the user's sizes: a poor background is for its own check to find.
-        self.plan, _ = plan_fit(
+        self.plan, self._explainer = plan_fit(
             fitted.estimator_, data.X, data.weights, rng, feature_groups=self.players
         )
         self.splits = limit_explained(self._split(), MAX_SCORED, data.weights, rng, data.queries)
@@ -44,6 +45,10 @@ class Bench:
     def _split(self) -> list[Split]:
         everything = np.arange(len(self.data.y))
         return [(everything, everything)]  # The constant is the best one for these rows.
+
+    def were_rows_seen(self) -> bool:
+        """Tell whether the fitted model shows signs of having been trained on the rows."""
+        return were_seen(self.fitted.estimator_, self._explainer.solver(), self.data.X)
 
     @cached_property
     def predictions(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Rank the pairs of columns that a model lets interact, and test each on held-out rows."""
 
+import warnings
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
@@ -27,6 +28,7 @@ from sklshap._models.training import Training, check_training
 from sklshap._probing.budget import plan_fit
 from sklshap._probing.cells import player_cells
 from sklshap._probing.observing import observe
+from sklshap._probing.seen_rows import WERE_SEEN, were_seen
 from sklshap._tables import (
     Players,
     Table,
@@ -161,6 +163,8 @@ def interaction_importance(
     fits, splits, folds = _explain(fits, splits, data, players, max_rows is None, n_jobs, rng)
     leaky = not is_fold_count(cv) and data.structure.leaks(splits, len(data.y))
     seen = _observe(fits[0], folds, splits, data, players, leaky)
+    if seen.frozen and were_seen(fits[0], folds[0].solver, data.X):
+        warnings.warn(WERE_SEEN, stacklevel=2)
     strengths = mean_absolute(seen.held_out.values, seen.weights)
     kept = np.sort(np.lexsort((-strengths, ~is_asked))[:MAX_PLAYERS])
     pairs = kept[np.array(np.triu_indices(len(kept), 1))]

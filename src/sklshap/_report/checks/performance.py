@@ -8,6 +8,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklshap._libraries import library_of
 from sklshap._models.frozen import check_labels
 from sklshap._models.wrappers import unwrap
+from sklshap._probing.seen_rows import WERE_SEEN
 from sklshap._report.bench import Bench
 from sklshap._report.checks.result import Check, Status
 from sklshap._report.variants import Refitter
@@ -70,6 +71,9 @@ def check_performance(bench: Bench, has_evidence: bool, given: Model | None) -> 
     elif given is not None:
         status = "fail" if status == "fail" else "warn"
         message += f" The model as passed cannot be scored on these rows: {refusal}"
+    elif not isinstance(bench, Refitter) and bench.were_rows_seen():
+        status = "fail" if status == "fail" else "warn"
+        message += f" {WERE_SEEN}"
     return Check("Performance", QUESTION, status, message, table)
 
 
