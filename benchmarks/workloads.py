@@ -48,6 +48,9 @@ MODELS = {
 }
 
 
+BOOSTERS = ("XGBoost", "LightGBM", "CatBoost")
+
+
 class Problem(NamedTuple):
     X: Any
     y: Any

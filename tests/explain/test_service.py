@@ -14,8 +14,9 @@ import polars as pl
 import pytest
 import xgboost
 from reference import brute_force
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeClassifier
 
@@ -64,6 +65,9 @@ def assert_same(found, expected):
     for name in ("values", "base_values", "data", "feature_names", "output_names"):
         np.testing.assert_equal(getattr(found, name), getattr(expected, name))
     assert str(found.display_data) == str(expected.display_data)
+    name = expected.feature_names[-1]
+    assert str(found[0]) == str(expected[0])
+    np.testing.assert_equal(found[:, name].data, expected[:, name].data)
 
 
 def assert_served_as_by_a_first_call(monkeypatch, model, X, **options):
@@ -92,6 +96,18 @@ def test_the_shortcut_takes_categories(name, kind, groups, labelled, monkeypatch
     model = BOOSTERS[name]().fit(X, y)
     X = pl.from_pandas(X).cast({"label": pl.Enum(LABELS)}) if kind == "polars" else X
     assert_served_as_by_a_first_call(monkeypatch, model, X, feature_groups=groups)
+
+
+@pytest.mark.parametrize("kind", ["category", "text", "polars"])
+def test_the_shortcut_goes_through_a_pipeline(kind, labelled, monkeypatch):
+    X, y = labelled
+    X = X if kind == "category" else X.assign(label=X["label"].astype(object).fillna("none"))
+    X = pl.from_pandas(X) if kind == "polars" else X
+    encoder = make_column_transformer(
+        (OneHotEncoder(sparse_output=False), ["label"]), (StandardScaler(), ["a", "b", "c"])
+    )
+    model = make_pipeline(encoder, BOOSTERS["lightgbm"]()).fit(X, y)
+    assert_served_as_by_a_first_call(monkeypatch, model, X)
 
 
 @pytest.mark.parametrize(

@@ -43,6 +43,13 @@ def encode(steps: list[Model], X: Table, background: Table, players: np.ndarray)
     return Encoded(top, bottom, players[np.broadcast_to(owners, top.shape[1]).clip(0)])
 
 
+def encode_alone(steps: list[Model], background: Table, players: np.ndarray) -> Encoded | None:
+    """Encode a background for any rows to come; None if only a trial on those tells the owners."""
+    if steps and _owners_by_structure(steps, background) is None:
+        return None
+    return encode(steps, background, background, players)
+
+
 def column_owners(
     steps: list[Model], rows: Table, encoded: Table | None = None
 ) -> np.ndarray | None:

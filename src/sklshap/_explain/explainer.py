@@ -332,7 +332,7 @@ class Explainer:
     def _ready(self, y: ArrayLike | None) -> Service | None:
         """Return what an earlier call has settled, if it still holds."""
         service = self._service
-        is_ready = service and y is None and service.choice is self._choosing().unchanged()
+        is_ready = service and y is None and service.holds_for(self._choosing().unchanged())
         return service if is_ready else None
 
     def _choosing(self) -> Chooser:

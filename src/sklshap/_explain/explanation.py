@@ -10,6 +10,7 @@ from sklshap._models.outputs import output_names
 from sklshap._tables import (
     Form,
     Players,
+    Reading,
     Table,
     categorical_mask,
     numeric_view,
@@ -39,21 +40,21 @@ def to_explanation(
     return dress(attribution, shown, players, output_names(model, attribution.values.shape[-1]))
 
 
-def shown_in_form(form: Form, X: Table, read: np.ndarray, players: Players) -> Shown:
-    """Return what `to_explanation` shows of rows, given that ``form`` has ``read`` them."""
+def shown_in_form(form: Form, reading: Reading, players: Players) -> Shown:
+    """Return what `to_explanation` shows of rows, given their ``reading``, which is used up."""
+    numbers, cells = reading
     for j in form.positions:  # Number the categories that occur, as `numeric_view` does.
-        column = read[:, j]
-        read[:, j] = np.where(np.isnan(column), np.nan, np.unique(column).searchsorted(column))
-    is_grouped = len(players) < read.shape[1]
-    columns = players.first_columns if is_grouped else slice(None)
+        column = numbers[:, j]
+        column[:] = 0 * column + (np.unique(column).searchsorted(column) if len(column) > 1 else 0)
     labelled = form.labelled
-    if is_grouped:
+    if len(players) < numbers.shape[1]:
+        numbers, cells = numbers[:, players.first_columns], cells[:, players.first_columns]
         labelled = np.flatnonzero(np.isin(players.first_columns, labelled)).tolist()
 
     def objects() -> np.ndarray:
-        return np.where(np.isnan(read), np.nan, form.cells(X, object))[:, columns]
+        return np.where(np.isnan(numbers), np.nan, cells.astype(object))
 
-    return _cells_for_plots(read[:, columns], labelled, objects, players)
+    return _cells_for_plots(numbers, labelled, objects, players)
 
 
 def dress(
@@ -85,21 +86,26 @@ def _cells_for_plots(
     if not labelled and len(players) == len(players.of_column):
         return numbers, None
     numbers, shown = numbers.copy(), objects()
-    for j in labelled:
-        column = numbers[:, j]
-        missing = np.isnan(column)
-        column[missing] = np.fmax.reduce(column, initial=-1) + 1
-        codes = column.astype(np.intp)
-        example = np.full(codes.max() + 1, -1)
-        example[codes] = np.arange(len(codes))
-        labels = ["(missing)" if missing[row] else str(shown[row, j]) for row in example]
-        shown[:, j] = np.array(labels, dtype=object)[codes]
-    groups = np.flatnonzero(players.sizes > 1)
-    numbers[:, groups] = np.nan  # A group has no one value.
-    shown[:, groups] = [f"{size} columns" for size in players.sizes[groups]]
+    if labelled:
+        numbers[:, labelled], shown[:, labelled] = _labels(numbers[:, labelled], shown[:, labelled])
+    if len(players) < len(players.of_column):
+        groups = np.flatnonzero(players.sizes > 1)
+        numbers[:, groups] = np.nan  # A group has no one value.
+        shown[:, groups] = [f"{size} columns" for size in players.sizes[groups]]
     from slicer import Obj
 
     # shap finds an object array's axes by inspecting every cell, so show it only one.
     wrapped = Obj(shown[:1, :1])
     wrapped.o = shown
     return numbers, wrapped
+
+
+def _labels(codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give missing cells a code of their own, and each code a string."""
+    is_missing, counts = np.isnan(codes), np.fmax.reduce(codes, initial=-1) + 2
+    codes = np.where(is_missing, counts - 1, codes)
+    cells[is_missing] = "(missing)"
+    keys = (codes + counts.cumsum() - counts).astype(np.intp)
+    examples = np.empty(int(counts.sum()), dtype=object)
+    examples[keys] = cells
+    return codes, np.array(list(map(str, examples)), dtype=object)[keys]

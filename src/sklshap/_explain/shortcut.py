@@ -16,10 +16,20 @@ from numpy.typing import ArrayLike
 from sklshap._errors import NotApplicableError
 from sklshap._explain.algorithm import FEW_ROWS, Attribution
 from sklshap._explain.checked import spaced_rows
+from sklshap._explain.encoding import Encoded
 from sklshap._explain.trees.algorithm import TreeSolver
 from sklshap._libraries import library_of
 from sklshap._models.responses import as_matrix, raw_output, training_names
-from sklshap._tables import Form, Table, form_of, get_column, is_frame, set_columns, take_rows
+from sklshap._tables import (
+    Form,
+    Reading,
+    Table,
+    form_of,
+    get_column,
+    is_frame,
+    set_columns,
+    take_rows,
+)
 from sklshap._types import Model, Weights
 
 _WITNESSES = 32
@@ -45,15 +55,15 @@ class Shortcut:
     solver: TreeSolver
     explain: Callable[[np.ndarray], Attribution]
 
-    def attribute(self, X: Table) -> tuple[Attribution, np.ndarray] | None:
-        """Return the values and what `Form.read` gives, or None to take the long way.
+    def attribute(self, X: Table) -> tuple[Attribution, Reading] | None:
+        """Return the values and the rows as they were read, or None to take the long way.
 
         That is also the answer to a failed check and to rows that the model refuses, so that
         errors, warnings and the reading of a changed model have one place.
         """
         if (read := self.form.read(X, FEW_ROWS)) is None:
             return None
-        cells = _coded(read, self.codes)
+        cells = _coded(read.numbers, self.codes)
         if not np.abs(cells).max() < _LARGEST and not self._has_only_gaps(cells):
             return None
         try:
@@ -71,15 +81,15 @@ class Shortcut:
 
 
 def find_shortcut(
-    solver: TreeSolver, final: Model, background: Table, shares: Weights, players: np.ndarray
+    solver: TreeSolver, final: Model, encoded: Encoded, shares: Weights, n_players: int
 ) -> Shortcut | None:
     """Return None unless the model gives arrays the very outputs that it gives such frames."""
-    library, names = library_of(final), training_names(final)
-    predict = None if solver.steps else library.array_predictor(final)
+    library, names, background = library_of(final), training_names(final), encoded.background
+    predict = library.array_predictor(final)
     form = form_of(background, None if names is None else list(names))
     if predict is None or form is None:
         return None
-    if (explain := solver.kept_explainer(background, shares, players)) is None:
+    if (explain := solver.kept_explainer(encoded, shares, n_players)) is None:
         return None
     refusals: tuple[type[Exception], ...] = (TypeError, NotApplicableError, *library.fit_errors())
     trial = _Trial(solver, final, form, predict, take_rows(background, spaced_rows(background)))
@@ -98,9 +108,14 @@ def find_shortcut(
 
 
 def _coded(read: np.ndarray, codes: dict[int, np.ndarray]) -> np.ndarray:
-    cells = read.copy() if codes else read
-    for j, own in codes.items():
-        cells[:, j] = own[np.fmin(read[:, j], len(own) - 1).astype(np.intp)]
+    if not codes:
+        return read
+    cells, columns = read.copy(), list(codes)
+    positions = (
+        np.nan_to_num(read[:, columns], nan=-1) if np.isnan(read).any() else read[:, columns]
+    )
+    for j, own in zip(columns, positions.astype(np.intp).T, strict=True):
+        cells[:, j] = codes[j][own]
     return cells
 
 
@@ -159,7 +174,7 @@ class _Trial:
     def _array(self, rows: Table, codes: dict[int, np.ndarray]) -> np.ndarray:
         if (read := self.form.read(rows, rows.shape[0])) is None:
             raise NotApplicableError("its witnesses have another form")
-        return _coded(read, codes)
+        return _coded(read.numbers, codes)
 
     def _each_label(self, j: int, n_rows: int) -> Table:
         """Return the same ``n_rows`` rows with each category in column ``j``, and then none."""

@@ -96,13 +96,12 @@ class XGBoost(Library):
             return partial(self.raw_output, model)
         booster = model.get_booster() if hasattr(model, "fit") else getattr(model, _ORIGINAL, model)
         missing = getattr(model, "missing", np.nan)
+        options = {"predict_type": "margin", "missing": missing, "validate_features": False}
 
         def predict(cells: np.ndarray) -> np.ndarray:
             best = booster.attr("best_iteration") if hasattr(model, "fit") else None
             rounds = (0, 0 if best is None else int(best) + 1)
-            return booster.inplace_predict(
-                cells, iteration_range=rounds, predict_type="margin", missing=missing
-            )
+            return booster.inplace_predict(cells, iteration_range=rounds, **options)
 
         return predict
 

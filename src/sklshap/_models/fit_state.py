@@ -1,9 +1,21 @@
 """Notice at little cost that a model was refitted or had a setting changed."""
 
+import pickle
 from operator import is_
 
 from sklshap._models.wrappers import unwrap
 from sklshap._types import Model
+
+_MOST_BYTES = 2**18
+
+
+def fingerprint(steps: list[Model]) -> bytes | None:
+    """Return all that transformers hold; None if that is slow to get, or hidden in a closure."""
+    try:
+        held = pickle.dumps(steps, pickle.HIGHEST_PROTOCOL)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return None
+    return held if len(held) <= _MOST_BYTES else None
 
 
 class FitState:

@@ -23,13 +23,14 @@ from sklshap._tables.columns import (
 from sklshap._tables.conversion import (
     cast_like,
     convert_like,
+    is_like,
     stack_rows,
     storage,
     type_empty_columns,
     unlike_columns,
 )
 from sklshap._tables.finder import ColumnFinder
-from sklshap._tables.form import Form, form_of
+from sklshap._tables.form import Form, Reading, form_of
 from sklshap._tables.kinds import (
     Table,
     align_columns,

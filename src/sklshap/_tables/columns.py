@@ -189,6 +189,8 @@ def numeric_view(X: Table) -> np.ndarray:
     X = to_pandas(X) if is_frame(X) else X
     if isinstance(X, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in set(X.dtypes)):
         return X.to_numpy(dtype=float, na_value=np.nan)
+    if isinstance(X, pd.DataFrame):
+        return np.column_stack([as_numbers(column) for _, column in X.items()])
     return np.column_stack([as_numbers(get_column(X, j)) for j in range(X.shape[1])])
 
 

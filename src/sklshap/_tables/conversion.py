@@ -40,6 +40,16 @@ def unlike_columns(X: Table, Y: Table) -> list[int]:
     ]
 
 
+def is_like(X: Table, template: Table) -> bool:
+    """Tell whether ``X`` has the kind and the columns of a template, and needs no conversion."""
+    if type(X) is not type(template) or X.shape[1:] != template.shape[1:]:
+        return False
+    if is_plain(X):
+        return X.dtype == template.dtype
+    is_typed = isinstance(X, pd.DataFrame) or not unlike_columns(X, template)
+    return is_typed and column_names(X) == column_names(template)
+
+
 def convert_like(X: Table, template: Table) -> Table:
     """Return ``X`` as the kind of table that ``template`` is, with its column names.
 

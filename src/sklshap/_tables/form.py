@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -25,6 +25,15 @@ _POLARS_KINDS = {
 }
 
 
+class Reading(NamedTuple):
+    """Rows of a `Form`."""
+
+    numbers: np.ndarray
+    """Floats, with each category's position in its dtype."""
+    cells: np.ndarray
+    """As they are, if some are labels."""
+
+
 @dataclass(frozen=True, eq=False)
 class Form:
     """The columns of a table, each of numbers, booleans or a fixed list of categories."""
@@ -35,25 +44,18 @@ class Form:
     positions: dict[int, dict[Hashable, int]]
     """For each column of categories, the position of each in its dtype."""
 
-    def read(self, X: Table, most_rows: int) -> np.ndarray | None:
-        """Return a few rows of this form as floats, with positions for categories; else None."""
+    def read(self, X: Table, most_rows: int) -> Reading | None:
+        """Return the cells of a few rows, or None if they have another form."""
         if (kinds := _kinds(X)) is None or len(kinds) != len(self.kinds):
             return None
         if not 0 < len(X) <= most_rows or not all(map(_is_same, kinds, self.kinds)):
             return None
         if not isinstance(X, np.ndarray) and _names(X) != self.names:
             return None
-        cells = self.cells(X, object if self.positions else float)
+        numbers = (cells := _cells(X, object if self.labelled else float)).copy()
         for j, known in self.positions.items():
-            cells[:, j] = [known.get(label, np.nan) for label in cells[:, j]]
-        return cells.astype(float, order="C", copy=False)
-
-    @staticmethod
-    def cells(X: Table, dtype: type) -> np.ndarray:
-        """Return a copy of rows that can be read."""
-        if isinstance(X, pd.DataFrame):
-            return X.to_numpy(dtype, copy=True)
-        return np.array(X if isinstance(X, np.ndarray) else X.rows(), dtype)
+            numbers[:, j] = [known.get(label, np.nan) for label in cells[:, j]]
+        return Reading(numbers.astype(float, copy=False), cells)
 
     @cached_property
     def labelled(self) -> list[int]:
@@ -73,6 +75,12 @@ def form_of(X: Table, names: list[Hashable] | None) -> Form | None:
     labels = {j: get_column(X, j).cat.categories for j in category_positions(X)}
     positions = {j: {label: k for k, label in enumerate(own)} for j, own in labels.items()}
     return Form(names if isinstance(X, np.ndarray) else _names(X), kinds, positions)
+
+
+def _cells(X: Table, dtype: type) -> np.ndarray:
+    if isinstance(X, pd.DataFrame):
+        return X.to_numpy(dtype)
+    return np.asarray(X if isinstance(X, np.ndarray) else X.rows(), dtype)
 
 
 def _names(X: Table) -> list[Hashable]:

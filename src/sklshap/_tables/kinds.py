@@ -16,6 +16,8 @@ Table: TypeAlias = Any
 
 def is_frame(X: Table) -> bool:
     """Tell whether ``X`` is a data frame of any library."""
+    if isinstance(X, np.ndarray):  # narwhals would ask each of its plugins.
+        return False
     return isinstance(X, pd.DataFrame) or nw.dependencies.is_into_dataframe(X)
 
 

@@ -29,15 +29,17 @@ class TreeSolver(CheckedSolver):
         self.engine, self._n_jobs = TreeEngine(self.ensemble), n_jobs
         leaves = self.ensemble.value.compress(self.ensemble.left < 0, axis=0)
         self._largest_leaf = np.abs(leaves).max()
+        self._relative_rounding = self._rounding(
+            self.ensemble.precision, len(self.ensemble.sizes), 1
+        )
         super().__init__(steps, final, background)
 
     def kept_explainer(
-        self, background: Table, shares: Weights, players: np.ndarray
+        self, encoded: Encoded, shares: Weights, n_players: int
     ) -> Callable[[np.ndarray], Attribution] | None:
         """Return a function from a few encoded rows to their values, for the caller to check."""
-        if (game := self.engine.keep(background, players, shares)) is None:
+        if (game := self.engine.keep(encoded.background, encoded.owners, shares)) is None:
             return None
-        n_players = players.max() + 1
 
         def explain(rows: np.ndarray) -> Attribution:
             values, mean = game.explain(self.ensemble.encode(rows), n_players)
@@ -69,8 +71,7 @@ class TreeSolver(CheckedSolver):
 
     def tolerance(self, magnitude: float) -> float:
         """Return the gap that rounding explains, for outputs of the given size."""
-        largest = max(magnitude, self._magnitude, self._largest_leaf)
-        return self._rounding(self.ensemble.precision, len(self.ensemble.sizes), largest)
+        return self._relative_rounding * max(magnitude, self._magnitude, self._largest_leaf)
 
     def _predict(self, rows: Table) -> np.ndarray:
         return self.all_outputs(self.engine.predict(rows))

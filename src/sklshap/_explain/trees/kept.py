@@ -28,7 +28,7 @@ from sklshap._explain.trees.kernels.program import (
 )
 from sklshap._libraries.ensemble import Cells, Ensemble
 
-_KEY_BITS = 7
+_KEY_BITS = 8
 _MOST_TREE_NODES = 1024
 _MOST_NODES = 2**20
 _MOST_NODE_ROWS = 2**32

@@ -94,23 +94,29 @@ def write_program(
 @helper
 def _run(steps: np.ndarray, first: int, end: int, rows: Rows, registers: np.ndarray) -> None:
     """The bins are int32, and padded like the registers to whole vectors."""
-    bins, stride = rows.bins, registers.shape[1]
+    if registers.shape[1] == CODE_LANES:  # Spelled out, so that it compiles without a loop.
+        _run_on(steps, first, end, rows, registers, CODE_LANES)
+    else:
+        _run_on(steps, first, end, rows, registers, registers.shape[1])
+
+
+@helper
+def _run_on(
+    steps: np.ndarray, first: int, end: int, rows: Rows, registers: np.ndarray, stride: int
+) -> None:
     for step in range(np.uint64(first), np.uint64(end)):
-        source, target = steps[step, 0] * stride, steps[step, 1] * stride
-        column, category_set = steps[step, 2], steps[step, 3]
+        source, target, column = steps[step, 0], steps[step, 1], steps[step, 2]
         marks = steps[step, 4], steps[step, 5], steps[step, 6], steps[step, 7]
-        if category_set >= 0:
-            goes_left = rows.category_left[rows.category_start[category_set] :]
-            before, after = registers[steps[step, 0]], registers[steps[step, 1]]
-            for row in range(rows.n_explained or stride):
-                after[row] = before[row] | (marks[2] if goes_left[bins[column, row]] else marks[3])
+        if steps[step, 3] < 0:
+            for row in range(0, stride, CODE_LANES):
+                at = source * stride + row, target * stride + row, column * stride + row
+                mark_lanes(registers, at[0], at[1], rows.bins, at[2], marks)
             continue
-        row = 0
-        while True:  # Quicker than a range, when it ends at once.
-            mark_lanes(registers, source + row, target + row, bins, column * stride + row, marks)
-            row += CODE_LANES
-            if row >= stride:
-                break
+        start = rows.category_start[np.uint32(steps[step, 3])]
+        for row in range(rows.n_explained or stride):
+            goes_left = rows.category_left[np.uint64(start + rows.bins[np.uint32(column), row])]
+            bit = marks[2] if goes_left else marks[3]
+            registers[np.uint32(target), row] = registers[np.uint32(source), row] | bit
 
 
 @kernel
@@ -192,40 +198,36 @@ def look_up(
     """
     units, n_rows, width = program.units, rows.n_explained, nodes.value.shape[1]
     for first in range(0, len(units), UNIT_BATCH):
-        last = min(first + UNIT_BATCH, len(units))
-        _run(
-            program.steps,
-            units[first - 1, END] if first else 0,
-            units[last - 1, END],
-            rows,
-            registers,
-        )
-        for k in range(
-            first, last
-        ):  # Tables outgrow the cache, so ask for a batch's entries at once.
-            size = width * padded(units[k, N_PLACES])
-            for row in range(n_rows if tables.starts[k] >= 0 else 0):
-                prefetch(tables.values, tables.starts[k] + registers[1 + k - first, row] * size)
+        count, begin = min(UNIT_BATCH, len(units) - first), units[first - 1, END] if first else 0
+        _run(program.steps, begin, units[first + count - 1, END], rows, registers)
+        is_ready = not is_blank
+        for j in range(count):  # Tables outgrow the cache, so ask for a batch's entries at once.
+            k = np.uint64(first + j)
+            start, size = tables.starts[k], width * padded(units[k, N_PLACES])
+            is_ready &= start >= 0
+            for row in range(n_rows if start >= 0 else 0):
+                prefetch(tables.values, start + registers[1 + j, row] * size)
+        if is_ready and n_rows == 1 and width == 1:  # As below, but compiled without its loops.
+            for j in range(count):
+                k = np.uint64(first + j)
+                _add(program, k, registers, j, 1, 1, tables.values, tables.starts[k], out)
+            continue
 
-        for k in range(first, last):
-            codes, start = registers[1 + k - first, :n_rows], tables.starts[k]
-            n_bits, span = units[k, N_ABOVE] + units[k, N_SPLITS], padded(units[k, N_PLACES])
-            table = tables.values[start:] if start >= 0 else unit.table
+        for j in range(count):
+            k = np.uint64(first + j)
+            start, n_bits = tables.starts[k], units[k, N_ABOVE] + units[k, N_SPLITS]
             if start < 0 or is_blank:
                 if start < 0:
-                    n_entries = _number_codes(codes, n_bits, rows, unit)
+                    n_entries = _number_codes(registers[1 + j, :n_rows], n_bits, rows, unit)
                 else:
                     n_entries = 1 << n_bits
                     for code in range(n_entries):
                         unit.codes[code] = code
-                _fill(nodes, program, census, k, n_entries, base, unit, leaf)
-                for at in range(n_entries * width * span if start >= 0 else 0):
-                    table[at] = unit.table[at]
-            for output in range(width):
-                for place in range(0, span, LANES):
-                    players = program.players[units[k, FIRST_PLACE] + place :]
-                    values = table[output * span + place :]
-                    _scatter(codes, values, width * span, players, units[k, OUTPUT] + output, out)
+                _fill(nodes, program, census, first + j, n_entries, base, unit, leaf)
+                for at in range(n_entries * width * padded(units[k, N_PLACES]) * (start >= 0)):
+                    tables.values[np.uint64(start + at)] = unit.table[at]
+            table = tables.values if start >= 0 else unit.table
+            _add(program, k, registers, j, n_rows, width, table, max(start, 0), out)
 
 
 @helper
@@ -239,16 +241,27 @@ def _number_codes(codes: np.ndarray, n_bits: int, rows: Rows, unit: UnitScratch)
 
 
 @helper
-def _scatter(
-    entries: np.ndarray, table: np.ndarray, size: int, players: np.ndarray, output: int,
-    out: np.ndarray,
+def _add(
+    program: Program, k: int, registers: np.ndarray, turn: int, n_rows: int, width: int,
+    table: np.ndarray, start: int, out: np.ndarray,
 ) -> None:  # fmt: skip
-    """Add eight values of each row's entry to their players."""
-    eight = (
-        players[0], players[1], players[2], players[3], players[4], players[5], players[6],
-        players[7],
+    """Add each row's entry in the table of unit ``k`` to its players, eight at a time."""
+    span, first = padded(program.units[k, N_PLACES]), program.units[k, FIRST_PLACE]
+    for output in range(width):
+        for place in range(0, span, LANES):
+            players = _eight(program.players, np.uint64(first + place))
+            for row in range(n_rows):
+                at = start + (registers[np.uint64(1 + turn), row] * width + output) * span + place
+                totals = out[row, np.uint64(program.units[k, OUTPUT] + output)]
+                for lane in range(LANES):
+                    totals[players[lane]] += table[np.uint64(at + lane)]
+
+
+@helper
+def _eight(items: np.ndarray, at: int) -> tuple[int, ...]:
+    """Hold items in registers, where the compiler knows that no sum overwrites them."""
+    u = np.uint64
+    return (
+        items[at], items[at + u(1)], items[at + u(2)], items[at + u(3)],
+        items[at + u(4)], items[at + u(5)], items[at + u(6)], items[at + u(7)],
     )  # fmt: skip
-    for row in range(len(entries)):
-        at, totals = entries[row] * size, out[row, np.uint64(output)]
-        for lane in range(LANES):
-            totals[np.uint64(eight[lane])] += table[np.uint64(at + lane)]
