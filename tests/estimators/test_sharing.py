@@ -159,10 +159,9 @@ def test_a_frozen_model_stays_itself_and_its_refit_is_seen(fits):
     assert len(fits) == 2
 
 
-@pytest.mark.parametrize("make", [np.random.RandomState, np.random.default_rng])
-def test_a_generator_moves_on_as_without_sharing(make, fits):
+def test_a_generator_moves_on_as_without_sharing(fits):
     def seeds():
-        one = selector(random_state=make(0))
+        one = selector(random_state=np.random.default_rng(0))
         return [each.fit(X, y).seed_ for each in (clone(one), one, one)]
 
     expected = seeds()

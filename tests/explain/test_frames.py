@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import shap
 from distributed import Client, LocalCluster
 from lightgbm import LGBMRegressor
 from pandas.testing import assert_frame_equal
@@ -172,7 +173,7 @@ def test_series_from_parquet_stay_with_their_rows(tmp_path):
 
 
 def test_categories_that_differ_between_parquet_files(tmp_path):
-    table = X.assign(town=np.repeat(list("zyx"), 40), size=np.arange(120) % 3)
+    table = X.assign(town=np.repeat(["z", None, "y", "x"], 30), size=np.arange(120) % 3)
     target = y + (table["town"] == "y") + table["size"]
     for k in range(3):
         part = table[40 * k : 40 * k + 40].astype({"town": "category", "size": "category"})
@@ -181,8 +182,9 @@ def test_categories_that_differ_between_parquet_files(tmp_path):
     booster = LGBMRegressor(n_estimators=5, min_child_samples=5, verbose=-1).fit(table, target)
     for model in (booster, lambda rows: rows["town"].cat.codes * rows["a"]):
         explainer = Explainer(model, table[::10])
-        found = explainer.to_frame(dd.read_parquet(tmp_path)).compute()
-        assert_same(found, explainer.to_frame(table))
+        for options in ({}, {"dtype_backend": "pyarrow"}):
+            found = explainer.to_frame(dd.read_parquet(tmp_path, **options)).compute()
+            np.testing.assert_allclose(found, explainer.to_frame(table), atol=1e-9)
 
 
 @pytest.mark.parametrize("missing", [None, np.nan])
@@ -194,6 +196,14 @@ def test_arrow_strings_and_nullable_numbers(missing):
     rows = lazy(table).astype({"a": "Float64", "b": "double[pyarrow]"})
     assert rows.dtypes["town"] == "string"
     assert_same(explainer.to_frame(rows).compute(), explainer.to_frame(table))
+
+
+def test_arrow_strings_against_a_masker_that_has_lost_its_dtypes():
+    table = X.assign(town=pd.Series(np.resize(["Oslo", None], 120), X.index).fillna(np.nan))
+    encode = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    model = make_pipeline(encode, Ridge()).fit(table, y)
+    found = Explainer(model, shap.maskers.Independent(table[:20])).to_frame(lazy(table)).compute()
+    np.testing.assert_allclose(found.sum(axis=1), model.predict(table))
 
 
 def test_a_refit_does_not_reach_a_lazy_result():

@@ -56,7 +56,8 @@ def _without_rows(explainer: "Explainer", X: Table, by: Any, y: Any) -> Request:
                 f"{name} has {given.npartitions} partitions and X has {X.npartitions}. Make it a "
                 "column of X, and pass its name."
             )
-    return Request(explainer, *(getattr(each, "_meta", each) for each in (X, by, y)))
+    empty, by, y = (getattr(each, "_meta", each) for each in (X, by, y))
+    return Request(explainer, _as_in_background(empty, explainer), by, y)
 
 
 def _map(work: Callable, explainer: "Explainer", X: Table, by: Any, y: Any, meta: Table) -> Table:
@@ -95,18 +96,27 @@ def _as_in_background(X: pd.DataFrame, explainer: "Explainer") -> pd.DataFrame:
     categories of numbers come as numbers.
     """
     background = explainer.background_
-    if not (explainer.is_typed and isinstance(background, pd.DataFrame)):
-        return X
-    restored = {}
-    for j, (name, dtype) in enumerate(X.dtypes.items()):
-        known = background.get(name)
-        if known is None or (isinstance(dtype, np.dtype) and known.dtype.kind in "biuf"):
-            continue
-        column = get_column(X, j)
-        if known.dtype == object and not pd.api.types.is_object_dtype(dtype):
-            # An encoder tells None from NaN.
-            missing = next(iter(known[known.isna()]), np.nan)
-            restored[j] = pd.Series(column.to_numpy(object, na_value=missing), dtype=object)
-        else:
-            restored[j] = cast_like(column.to_frame(), known.to_frame()).iloc[:, 0]
-    return set_columns(X, restored)
+    known = background if explainer.is_typed and isinstance(background, pd.DataFrame) else {}
+    return set_columns(
+        X,
+        {
+            j: _restored(get_column(X, j), known.get(name))
+            for j, (name, dtype) in enumerate(X.dtypes.items())
+            if not isinstance(dtype, np.dtype) or (name in known and known[name].dtype.kind == "O")
+        },
+    )
+
+
+def _restored(column: pd.Series, known: pd.Series | None) -> pd.Series:
+    """Return a column in the dtype of the background's, or failing that, without ``pd.NA``."""
+    if known is not None and known.dtype == object:
+        # An encoder tells None from NaN.
+        missing = next(iter(known[known.isna()]), np.nan)
+        return column if column.dtype == object else _as_objects(column, missing)
+    if column.dtype.kind in "OU" and getattr(column.dtype, "na_value", None) is pd.NA:
+        column = _as_objects(column, np.nan)
+    return column if known is None else cast_like(column.to_frame(), known.to_frame()).iloc[:, 0]
+
+
+def _as_objects(column: pd.Series, missing: object) -> pd.Series:
+    return pd.Series(column.to_numpy(object, na_value=missing), dtype=object)
