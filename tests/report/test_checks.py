@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVR
 
 from sklshap import AdditivityWarning, ImportanceReport, NoiseProbedEstimator
+from sklshap._models.scoring import skill_scorer
 from sklshap._report.checks.noise import check_noise
 from sklshap._report.ranking import shift
 
@@ -236,3 +237,13 @@ def test_when_a_ranking_holds(other, outcome):
     reference = pd.Series([10, 9, 4, 1, 0.5], list("abcde"))
     result = shift(reference, pd.Series(other, reference.index), list("abcd"))
     assert (None if result.holds else str(result)) == outcome
+
+
+@pytest.mark.parametrize("scale", [None, 1e-20, 3.0])
+def test_the_area_under_the_curve_is_scikit_learns(scale):
+    rng = np.random.default_rng(0)
+    y, scores = rng.integers(4, size=200), rng.dirichlet(np.ones(4), 20)[rng.integers(20, size=200)]
+    weights = None if scale is None else scale * rng.random(200)
+    expected = roc_auc_score(y, scores, multi_class="ovr", sample_weight=weights)
+    found = skill_scorer(LogisticRegression(), y, None).score(y, scores, weights)
+    assert found == pytest.approx(expected, abs=1e-12)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 from sklearn.base import is_classifier
-from sklearn.metrics import get_scorer, r2_score, roc_auc_score
+from sklearn.metrics import get_scorer, r2_score
+from sklearn.utils import assert_all_finite
 
 from sklshap._models.responses import (
     class_indicators,
@@ -28,6 +29,7 @@ from sklshap._models.targets import (
 )
 from sklshap._models.training import Training
 from sklshap._tables import Table, take_rows
+from sklshap._tables.association import average_ranks
 from sklshap._types import Model, Params, Scoring, Weights
 
 _WITHOUT_BEST_SCORE = ("mutual_info_score", "positive_likelihood_ratio")
@@ -169,5 +171,15 @@ def _negated_misses(y: np.ndarray, predicted: np.ndarray, sample_weight: Weights
 def _mean_auc(flags: np.ndarray, scores: np.ndarray, sample_weight: Weights = None) -> float:
     """Average each class against the rest, over the classes that these rows can test."""
     tested = np.flatnonzero(flags.any(axis=0) & ~flags.all(axis=0))
-    areas = [roc_auc_score(flags[:, k], scores[:, k], sample_weight=sample_weight) for k in tested]
-    return float(np.mean(areas)) if areas else 0.5
+    if not len(tested):
+        return 0.5
+    assert_all_finite(scores, input_name="the model's output")
+    if sample_weight is not None:  # Ranks count from one, beside which tiny weights would be lost.
+        sample_weight = sample_weight / sample_weight.mean()
+    weights = np.ones(len(flags)) if sample_weight is None else sample_weight
+    own = flags.T[tested] * weights
+    inside = own.sum(axis=1)
+    # Mann and Whitney's statistic: the rank sum, less what the class owes to its own rows.
+    wins = (own * average_ranks(scores.T[tested], sample_weight)).sum(axis=1)
+    wins -= inside * (inside + 1) / 2
+    return float(np.mean(wins / (inside * (weights.sum() - inside))))

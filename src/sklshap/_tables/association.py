@@ -35,21 +35,28 @@ def associations(
     return matrix.clip(0, 1)
 
 
-def average_ranks(lines: np.ndarray) -> np.ndarray:
+def average_ranks(lines: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """Rank each line of a matrix without NaN, as `scipy.stats.rankdata` does.
 
     Ties share their mean rank, so the sort need not be stable, which makes it several times faster.
+    A cell with a weight counts as that many equal ones.
     """
     n_lines, length = lines.shape
     places = (np.argsort(lines, axis=1) + length * np.arange(n_lines)[:, None]).ravel()
     rising, is_first = lines.ravel()[places], np.ones(lines.size, dtype=bool)
     is_first[1:] = rising[1:] != rising[:-1]
     is_first[::length] = True
-    in_order, ranks = np.tile(np.arange(1.0, length + 1), n_lines), np.empty(lines.size)
-    if not is_first.all():
-        sizes = np.diff(np.flatnonzero(is_first), append=lines.size)
-        in_order = np.repeat(in_order[is_first] + (sizes - 1) / 2, sizes)
-    ranks[places] = in_order
+    masses = (
+        np.ones(lines.shape) if weights is None else weights[places % length].reshape(-1, length)
+    )
+    highest, ranks = masses.cumsum(axis=1).ravel(), np.empty(lines.size)
+    if weights is None and is_first.all():
+        ranks[places] = highest
+    else:
+        starts = np.flatnonzero(is_first)
+        sizes = np.diff(starts, append=lines.size)
+        lowest = highest[starts] - masses.ravel()[starts] + 1
+        ranks[places] = np.repeat((lowest + highest[starts + sizes - 1]) / 2, sizes)
     return ranks.reshape(lines.shape)
 
 
