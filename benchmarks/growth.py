@@ -31,6 +31,13 @@ from workloads import synthetic
 from sklshap import ShapImportanceTransformer
 
 
+def correlated_blocks(n_rows, n_columns, rng):
+    """Ten blocks of columns with a correlation of 0.8. Five blocks act on the target."""
+    factors = rng.normal(size=(n_rows, 10))
+    x = factors[:, np.arange(n_columns) % 10] + rng.normal(size=(n_rows, n_columns)) / 2
+    return pd.DataFrame(x).add_prefix("x"), factors[:, :5].sum(axis=1) + rng.normal(size=n_rows)
+
+
 def wide(as_frame):
     X, y = synthetic(300, 700)
     return make_pipeline(StandardScaler(), Ridge()), X if as_frame else X.to_numpy(), y
@@ -61,6 +68,10 @@ def many_classes(n_classes):
     return RidgeClassifier(), rng.normal(size=(n_classes, 10))[y] + rng.normal(size=(5000, 10)), y
 
 
+def correlated(n_columns):
+    return Ridge(n_columns), *correlated_blocks(3000, n_columns, np.random.default_rng(0))
+
+
 def imputed():
     X, y = synthetic(5000, 20)
     X = X.mask(np.random.default_rng(1).random(X.shape) < 0.1)
@@ -80,6 +91,8 @@ CASES = {
     "Sparse, 20 classes, wider": partial(words, 5000, 50_000, 20),
     "250 classes": partial(many_classes, 250),
     "1,000 classes": partial(many_classes, 1000),
+    "200 correlated columns": partial(correlated, 200),
+    "2,000 correlated columns": partial(correlated, 2000),
     "KNNImputer and Ridge": imputed,
     "KernelRidge, linear": partial(kernel_ridge, "linear"),
     "KernelRidge, RBF": partial(kernel_ridge, "rbf"),
