@@ -8,6 +8,7 @@ if TYPE_CHECKING:
         NoiseProbedEstimator,
         ShapImportanceTransformer,
         seed_stability,
+        shared_fits,
         summarize_fits,
     )
     from sklshap._estimators.notices import DependenceWarning
@@ -23,6 +24,7 @@ __all__ = [
     "NoiseProbedEstimator",
     "ShapImportanceTransformer",
     "seed_stability",
+    "shared_fits",
     "summarize_fits",
 ]
 _SUBMODULES = ("groundtruth", "inspection", "plots")
