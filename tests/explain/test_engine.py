@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from hypothesis import given, settings
@@ -11,7 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegresso
 from sklearn.tree import DecisionTreeRegressor
 
 from sklshap import Explainer
-from sklshap._explain.trees import engine, kept
+from sklshap._explain.trees import engine, game, kept
 from sklshap._explain.trees.kernels import layout
 
 MODELS = {
@@ -24,13 +25,19 @@ MODELS = {
     ),
     "xgboost": lambda depth: xgboost.XGBRegressor(n_estimators=3, max_depth=depth, n_jobs=1),
 }
+KERNELS = ["kept", "masks", "partners"]
+
+
+def force(kernel, patch):
+    patch.setattr(engine, "FEW_ROWS", 1000 * (kernel == "kept"))
+    patch.setattr(game, "visits_few_nodes", lambda sizes, *_: (sizes > 0) & (kernel == "partners"))
 
 
 def tree_values(model, X, background, **options):
     return Explainer(model, background, algorithm="tree", **options).attribute(X).values
 
 
-@settings(max_examples=80)
+@settings(max_examples=100)
 @given(
     name=st.sampled_from(list(MODELS)),
     seed=st.integers(0, 2**31),
@@ -40,10 +47,10 @@ def tree_values(model, X, background, **options):
     n_background=st.integers(1, 70),
     decimals=st.integers(0, 3),
     missing=st.sampled_from([0, 0.3]),
-    keeps=st.booleans(),
+    kernel=st.sampled_from(KERNELS),
 )
 def test_matches_brute_force(
-    name, seed, n_columns, depth, n_rows, n_background, decimals, missing, keeps
+    name, seed, n_columns, depth, n_rows, n_background, decimals, missing, kernel
 ):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(200, n_columns)).round(decimals)
@@ -54,25 +61,25 @@ def test_matches_brute_force(
 
     expected, base = brute_force(model.predict, rows, background)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(engine, "FEW_ROWS", 1000 * keeps)
+        force(kernel, patch)
         found = Explainer(model, background, algorithm="tree").attribute(rows)
     tolerance = 1e-5 if name == "xgboost" else 1e-9
     np.testing.assert_allclose(found.values[:, :, 0], expected, atol=tolerance, rtol=0)
     np.testing.assert_allclose(found.base, base, atol=tolerance, rtol=0)
 
 
-@settings(max_examples=25)
+@settings(max_examples=36)
 @given(
     seed=st.integers(0, 2**31),
     n_columns=st.integers(6, 60),
     n_outputs=st.integers(1, 3),
     depth=st.sampled_from([3, 7, None]),
     n_rows=st.sampled_from([3, 150, 5000]),
-    n_background=st.sampled_from([1, 65, 700]),
-    keeps=st.booleans(),
+    n_background=st.sampled_from([1, 64, 129, 700]),
+    kernel=st.sampled_from(KERNELS),
 )
-def test_masks_agree_with_walking_each_pair(
-    seed, n_columns, n_outputs, depth, n_rows, n_background, keeps
+def test_kernels_agree_with_walking_each_pair(
+    seed, n_columns, n_outputs, depth, n_rows, n_background, kernel
 ):
     """Past the reach of brute force, two unrelated algorithms must give one answer."""
     rng = np.random.default_rng(seed)
@@ -82,7 +89,7 @@ def test_masks_agree_with_walking_each_pair(
     rows, background = X[:n_rows], X[-n_background:]
     some = rng.choice(n_rows, 3, replace=False)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(engine, "FEW_ROWS", 1000 * keeps)
+        force(kernel, patch)
         found = tree_values(model, rows, background)
         patch.setattr(engine, "FEW_ROWS", 0)
         patch.setattr(layout, "MAX_PLAYERS", -1)
@@ -146,3 +153,22 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
     blocks = tree_values(model, X, X[:50])
     np.testing.assert_allclose(blocks, whole, atol=1e-12)
     np.testing.assert_array_equal(tree_values(model, X, X[:50], n_jobs=2), blocks)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_partners_agree_with_masks_on_categories_weights_and_groups(n_classes):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(900, 24))).add_prefix("x")
+    X["town"] = pd.Categorical(rng.integers(12, size=900))
+    y = pd.qcut(X["x0"] + X["town"].cat.codes % 3 + rng.normal(size=900), n_classes, labels=False)
+    model = lightgbm.LGBMClassifier(
+        n_estimators=2, num_leaves=200, min_child_samples=1, n_jobs=1, verbose=-1
+    ).fit(X, y)
+    options = {"background_weights": rng.random(150), "feature_groups": [["x0", "x5"]]}
+    found = []
+    for kernel in ("masks", "partners"):
+        with pytest.MonkeyPatch.context() as patch:
+            force(kernel, patch)
+            found.append(tree_values(model, X[:300], X[-150:], **options))
+    assert np.abs(found[0][:, -1]).mean() > 0.01
+    np.testing.assert_allclose(*found, atol=1e-12, rtol=0)

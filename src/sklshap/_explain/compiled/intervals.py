@@ -9,31 +9,13 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from sklshap._explain.trees.kernels.lanes import WORD, address, broadcast
+from sklshap._explain.trees.kernels.lanes import WORD, address
 
 _FLAGS = ir.VectorType(ir.IntType(1), WORD)
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, start: Any, pointee: Any) -> Any:
     return address(context, builder, types.void(kind), (array, start), pointee)
-
-
-@intrinsic
-def within(typer: Any, bins: Any, start: Any, low: Any, high: Any) -> Any:
-    """Return one bit for each of 64 unsigned ``bins``: set if it is from ``low`` to ``high``."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        cell = ir.IntType(bins.dtype.bitwidth)
-        block = builder.load(
-            address(context, builder, signature, args, ir.VectorType(cell, WORD)), align=1
-        )
-        ends = args[2], builder.sub(args[3], args[2])
-        lows, widths = (broadcast(builder, builder.trunc(end, cell), WORD) for end in ends)
-        # A bin under the lowest wraps around to the top.
-        is_inside = builder.icmp_unsigned("<=", builder.sub(block, lows), widths)
-        return builder.bitcast(is_inside, ir.IntType(WORD))
-
-    return types.int64(bins, types.intp, types.int64, types.int64), emit
 
 
 @intrinsic

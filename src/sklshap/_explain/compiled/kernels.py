@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sklshap._explain.compiled.intervals import narrow, within
+from sklshap._explain.compiled.intervals import narrow
 from sklshap._explain.jit import helper, kernel
-from sklshap._explain.trees.kernels.lanes import WORD, lowest_bit
+from sklshap._explain.trees.kernels.lanes import WORD, lowest_bit, within
 from sklshap._explain.trees.kernels.layout import Nodes, Rows
 
 SPAN = 2 * WORD

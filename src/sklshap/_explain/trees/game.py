@@ -5,15 +5,30 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from sklshap._explain.trees.binning import Binning
-from sklshap._explain.trees.kernels import layout, rowwise, walk
-from sklshap._explain.trees.kernels.lanes import LANES
+from sklshap._explain.trees.kernels import layout, partners, rowwise, walk
+from sklshap._explain.trees.kernels.lanes import LANES, WORD
 from sklshap._explain.trees.kernels.layout import PairScratch, Rows, Totals
 from sklshap._explain.trees.kernels.totals import copy_out
 from sklshap._libraries.ensemble import Ensemble
 
 _BUSY_SLOTS = 16
+_PARTNER_ROWS = 256
 _NODE_ROWS_PER_CALL = 2 * 10**8
 """Python sees Ctrl-C only between kernel calls."""
+
+
+def visits_few_nodes(
+    sizes: np.ndarray, n_rows: int, n_background: int, has_partners: bool
+) -> np.ndarray:
+    """Flag the trees in which following pairs of rows beats masks, by rough nanoseconds.
+
+    A pair visits few nodes of a large tree, and masks visit them all.
+    """
+    if not has_partners:
+        return 40.0 * n_rows * n_background * np.sqrt(sizes) <= sizes * (200.0 + n_background)
+    # In a small tree, many rows share a fail set.
+    per_node = 400 + (3.0 * n_rows + 1.4 * n_background) * np.minimum(sizes / 4000, 1)
+    return 3.0 * n_rows * (n_background + 10) * np.sqrt(sizes) < sizes * per_node
 
 
 class TreeGame:
@@ -100,15 +115,18 @@ class TreeGame:
         """Write the values of ``trees`` to ``out``; return each tree's background mean."""
         totals = layout.blank_totals(self._is_busy, rows.n_explained)
         means = np.zeros((len(self._roots), self._nodes.value.shape[1]))
-        # Rough nanoseconds: a pair visits few nodes of a large tree, masks visit them all.
-        sizes, n_background = self._sizes[trees], rows.bins.shape[1] - rows.n_explained
-        by_pairs = 40.0 * rows.n_explained * n_background * np.sqrt(sizes)
+        n_background = rows.bins.shape[1] - rows.n_explained
         fits = self._path_players[trees] <= layout.MAX_PLAYERS
-        fits &= sizes * (200.0 + n_background) < by_pairs
+        is_sparse = visits_few_nodes(
+            self._sizes[trees], rows.n_explained, n_background, self._pairs is None
+        )
+        is_partnered = fits & is_sparse & (self._pairs is None)
+        is_masked = fits & ~is_sparse
         pairs = None if self._pairs is None else layout.allocate_pairs(*self._pairs, n_background)
         for steps in (
-            self._by_masks(rows, trees[fits], totals, means, pairs),
-            self._by_pairs(rows, trees[~fits], totals, means, pairs),
+            self._by_masks(rows, trees[is_masked], totals, means, pairs),
+            self._by_partners(rows, trees[is_partnered], totals, means),
+            self._by_pairs(rows, trees[~is_masked & ~is_partnered], totals, means, pairs),
         ):
             for _ in steps:
                 if abandoned():
@@ -147,6 +165,26 @@ class TreeGame:
             means[batch] = bases
             yield
 
+    def _by_partners(
+        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
+    ) -> Iterator[None]:
+        if not len(trees):
+            return
+        step, depth = min(rows.n_explained, _PARTNER_ROWS), int(self.depths[trees].max())
+        n_players = int(self._path_players[trees].max())
+        scratch = layout.allocate_partners(step, depth, n_players, means.shape[1])
+        n_background = rows.bins.shape[1] - rows.n_explained
+        shares = rows.shares if len(rows.shares) else np.full(n_background, 1 / n_background)
+        wide = rows._replace(
+            bins=np.pad(rows.bins, ((0, 0), (0, layout.DONOR_WORDS * WORD))), shares=shares
+        )
+        for tree in trees:
+            root, first_slot = self._roots[tree], self._first_slots[tree]
+            means[tree] = self._mean(rows, root)
+            for first in range(0, rows.n_explained, step):
+                partners.explain_tree(self._nodes, root, first_slot, wide, first, scratch, totals)
+                yield
+
     def _by_pairs(
         self,
         rows: Rows,
@@ -157,10 +195,7 @@ class TreeGame:
     ) -> Iterator[None]:
         for tree in trees:
             root, first_slot = self._roots[tree], self._first_slots[tree]
-            leaves = np.zeros((rows.bins.shape[1], means.shape[1]))
-            rowwise.predict(self._nodes, np.array([root]), np.zeros(1, np.int64), rows, leaves)
-            others = leaves[rows.n_explained :]
-            means[tree] = rows.shares @ others if len(rows.shares) else others.mean(axis=0)
+            means[tree] = self._mean(rows, root)
             stack, path = self._stacks(int(self.depths[tree]))
             sides, weights = np.zeros_like(path), np.zeros(len(path))
             for row in range(rows.n_explained):
@@ -169,3 +204,10 @@ class TreeGame:
                     pairs,
                 )  # fmt: skip
                 yield
+
+    def _mean(self, rows: Rows, root: int) -> np.ndarray:
+        """Return one tree's mean on the background."""
+        leaves = np.zeros((rows.bins.shape[1], self._nodes.value.shape[1]))
+        rowwise.predict(self._nodes, np.array([root]), np.zeros(1, np.int64), rows, leaves)
+        others = leaves[rows.n_explained :]
+        return rows.shares @ others if len(rows.shares) else others.mean(axis=0)

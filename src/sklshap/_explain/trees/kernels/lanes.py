@@ -134,6 +134,24 @@ def disjoint(typer: Any, masks: Any, start: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def within(typer: Any, bins: Any, start: Any, low: Any, high: Any) -> Any:
+    """Return one bit for each of 64 unsigned ``bins``: set if it is from ``low`` to ``high``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cell = ir.IntType(bins.dtype.bitwidth)
+        block = builder.load(
+            address(context, builder, signature, args, ir.VectorType(cell, WORD)), align=1
+        )
+        ends = args[2], builder.sub(args[3], args[2])
+        lows, widths = (broadcast(builder, builder.trunc(end, cell), WORD) for end in ends)
+        # A bin under the lowest wraps around to the top.
+        is_inside = builder.icmp_unsigned("<=", builder.sub(block, lows), widths)
+        return builder.bitcast(is_inside, ir.IntType(WORD))
+
+    return types.int64(bins, types.intp, types.int64, types.int64), emit
+
+
+@intrinsic
 def mark_lanes(
     typer: Any, codes: Any, source: Any, target: Any, bins: Any, start: Any, step: Any
 ) -> Any:

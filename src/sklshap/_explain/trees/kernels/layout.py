@@ -19,6 +19,7 @@ MAX_PAIRS = 1024
 MAX_CODE_BITS = 31
 """The widest code in a program's registers."""
 UNIT_BATCH = 16
+DONOR_WORDS = 2
 _CACHE_LINE = 64
 
 _HARMONIC = np.r_[0, np.cumsum(1 / np.arange(1, WORD))]
@@ -138,6 +139,27 @@ class Stage(NamedTuple):
     entries: np.ndarray
 
 
+class PartnerScratch(NamedTuple):
+    """For some explained rows, and `DONOR_WORDS` words of 64 background rows: the *donors*."""
+
+    frames: np.ndarray
+    """For each node of the path, its state and its stretch of the entries."""
+    path: np.ndarray
+    keys: np.ndarray
+    """An entry is an explained row and a word, the row's fail set, and its partners in the word."""
+    fails: np.ndarray
+    partners: np.ndarray
+    passed: np.ndarray
+    """For each place on the path, a bit for each donor that has not failed there."""
+    by_side: np.ndarray
+    """For each node of the path, those bits above it, on its left and on its right."""
+    donor_fails: np.ndarray
+    shares: np.ndarray
+    weights: np.ndarray
+    sums: np.ndarray
+    """Shape ``(rows, outputs, places)``."""
+
+
 class Program(NamedTuple):
     """The walk through all trees, written out as steps on registers of one code for each row.
 
@@ -202,6 +224,25 @@ def allocate_pairs(member: np.ndarray, rank: np.ndarray, n_background: int) -> P
         on_path=_integers(WORD * WORD // 2, 3),
         low_bits=np.zeros(n_background + WORD, dtype=np.uint16),
         sums=aligned_zeros(WORD * WORD),
+    )
+
+
+def allocate_partners(n_rows: int, depth: int, n_players: int, width: int) -> PartnerScratch:
+    """Size the scratch memory for trees of up to ``depth``, with paths of ``n_players``."""
+    n_entries = DONOR_WORDS * n_rows * (2 * depth + 1)
+    span, donors = -(-n_players // (2 * LANES)) * 2 * LANES, (DONOR_WORDS, WORD + LANES)
+    return PartnerScratch(
+        frames=_integers(depth + 1, 8),
+        path=_integers(WORD),
+        keys=np.zeros(n_entries, dtype=np.uint32),
+        fails=_integers(n_entries),
+        partners=_integers(n_entries),
+        passed=_integers(WORD, DONOR_WORDS),
+        by_side=_integers(depth + 1, 3, DONOR_WORDS),
+        donor_fails=aligned_zeros(donors[0] * donors[1], np.int64).reshape(donors),
+        shares=np.zeros(donors),
+        weights=SHAPLEY_WEIGHTS.ravel(),
+        sums=aligned_zeros(n_rows * width * span).reshape(n_rows, width, span),
     )
 
 

@@ -142,7 +142,7 @@ def list_players(
 
 
 @helper
-def _is_zero(value: np.ndarray) -> bool:
+def is_zero(value: np.ndarray) -> bool:
     n_zeros = 0
     for part in value:
         n_zeros += part == 0.0
@@ -182,7 +182,7 @@ def fill_table(
         here = masks[height]
         if nodes.left[node] < 0:
             value = nodes.value[node]
-            if _is_zero(value):  # As about half the leaves of a classifier's forest are.
+            if is_zero(value):  # As about half the leaves of a classifier's forest are.
                 continue
             own, others = here[:n_explained], here[n_explained:n_codes]
             shares, table = unit.shares[n_explained:n_codes], unit.table
