@@ -60,6 +60,9 @@ def cases():
         yield name, "pandas, 5 categorical", labelled, model, pd.DataFrame
         if name == "XGBoost":
             yield name, "polars, 5 categorical", labelled, model, as_polars
+        if name == "CatBoost":  # From 200 trees on, it combines columns, and is sampled.
+            model = MODELS[name](False).set_params(cat_features=labels)
+            yield name, "pandas, 5 categorical, defaults", labelled, model, pd.DataFrame
         model = make_pipeline(StandardScaler(), MODELS[name](False))
         yield name, "Pipeline, scaler", plain, model, pd.DataFrame
         encoder = make_column_transformer(
@@ -88,7 +91,7 @@ def compare(model, rows, n_background):
             return path_dependent(model[-1], model[0].transform(row))
         return path_dependent(model, row)
 
-    explainer = Explainer(model, rows[-n_background:])
+    explainer = Explainer(model, rows[-n_background:], random_state=0)
     explainer(rows[:1])
     second = milliseconds(explainer, [rows[1:2]])
     ours, theirs = [], []
@@ -97,7 +100,8 @@ def compare(model, rows, n_background):
         ours.append(milliseconds(explainer, tables))
         theirs.append(milliseconds(peer, tables[: CALLS // 2]))
     np.testing.assert_array_equal(
-        explainer(tables[0]).values, Explainer(model, rows[-n_background:])(tables[0]).values
+        explainer(tables[0]).values,
+        Explainer(model, rows[-n_background:], random_state=0)(tables[0]).values,
     )
     return np.median(ours), np.median(theirs), second
 

@@ -6,6 +6,9 @@ Times are CPU seconds from the fitted model to the values, model reading include
 that would need more than the time limit is timed on fewer rows and scaled, marked "~".
 A peer whose values differ from ours on most rows is marked "wrong", and one that explains a
 single class of several is marked "one class". Both still compete.
+
+A booster's own path-dependent values are another quantity, and have no model to read. So they are
+set beside a kept Explainer, which has been called twice on other rows. A summary comes last.
 """
 
 import argparse
@@ -23,13 +26,22 @@ import shap
 import shapiq
 from threadpoolctl import threadpool_limits
 from woodelf.explainer import WoodelfExplainer
-from workloads import MODELS, adult_problem, cpu_seconds, synthetic_problem
+from workloads import (
+    BOOSTERS,
+    MODELS,
+    adult_problem,
+    cpu_seconds,
+    path_dependent,
+    synthetic_problem,
+)
 
 from sklshap import Explainer
 from sklshap._models.responses import raw_output
 
 LADDER = (1, 10, 100, 1000, 10_000, 100_000)
 REPORTED = (1, 100, 1000, 100_000)
+LIMIT = 5
+"""Seconds. woodelf gets twelve times as many, since scaling would overstate its time."""
 
 
 def by_shap(model, X, background):
@@ -95,7 +107,7 @@ def time_peer(peer, model, X, background, limit):
             # woodelf's cost per row falls as rows grow, so it always runs 10,000 of them.
             is_settled = seconds[many] > 1.5 * seconds[few]
             is_settled &= peer is not by_woodelf or many >= 10_000
-            if scaled or (estimate > limit * (4 if peer is by_woodelf else 1) and is_settled):
+            if scaled or (estimate > limit * (12 if peer is by_woodelf else 1) and is_settled):
                 seconds[n_rows] = estimate
                 scaled.add(n_rows)
                 continue
@@ -123,6 +135,39 @@ def check_values(model, X, background, ours, confirmed):
         sampled = Explainer(model, background, "sampling", random_state=0)(X[:1])
         gap = np.linalg.norm(sampled.values - ours.values[:1])
         assert gap < 3 * np.linalg.norm(sampled.error_std) + 1e-5
+
+
+def beside_own(model, X, background, limit):
+    """Return for each row count the seconds of a kept Explainer, and of the booster's own."""
+    kept = Explainer(model, background)
+    kept(background[:1]), kept(background[1:2])
+    own, scaled, _ = time_peer(lambda m, T, _: path_dependent(m, T), model, X, background, limit)
+    for n_rows in (n for n in REPORTED[1:] if n <= len(X)):
+        seconds = cpu_seconds(lambda n=n_rows: kept(X[:n]))[0]
+        cells = {"kept": f"{seconds:.4f}", "own": f"{'~' * (n_rows in scaled)}{own[n_rows]:.3f}"}
+        yield n_rows, cells | {"kept ratio": f"{own[n_rows] / seconds:.1f}"}
+
+
+def summarize(cells):
+    """Print for each kind of model the median ratios, and the worst cells."""
+    cells = cells.assign(**cells[["ratio", "kept ratio"]].apply(pd.to_numeric))
+
+    def worst(part, column):
+        if part[column].isna().all():
+            return ""
+        cell = part.loc[part[column].idxmin()]
+        variant = "".join(f"; {text}" for text in cell["case"].split(", ")[1:])
+        return f"{cell[column]:.1f} ({cell['rows']:,} against {cell['background']:,}{variant})"
+
+    print("\n| Model | Cells | Median | Worst | One row | Kept, median | Kept, worst |")
+    print("|---" * 7 + "|")
+    for kind, part in [*cells.groupby("model", sort=False), ("All", cells)]:
+        many, one = part[part["rows"] > 1], part["ratio"][part["rows"] == 1]
+        print(
+            f"| {kind} | {len(many)} | {many['ratio'].median():.0f} | {worst(many, 'ratio')} "
+            f"| {one.min():.1f} to {one.max():.1f} | {many['kept ratio'].median():.0f} "
+            f"| {worst(many, 'kept ratio')} |".replace(" nan ", " ")
+        )
 
 
 def compare(name, model, X, background, limit):
@@ -162,9 +207,10 @@ def cases(quick, data):
     """Yield a name, a model's name, a problem maker and the background sizes."""
     for model in MODELS:
         if not (quick and model == "LightGBM 255"):
-            yield model, model, synthetic_problem, (100,) if quick else (100, 1000, 10_000)
+            yield model, model, synthetic_problem, (100,) if quick else (100, 1000)
     if quick:
         return
+    yield "XGBoost", "XGBoost", synthetic_problem, (10_000,)
     for width in (10, 100, 1000):
         yield f"XGBoost, {width} columns", "XGBoost", lambda d=width: synthetic_problem(d), (1000,)
     yield "Random forest, 1000 columns", "Random forest", lambda: synthetic_problem(1000), (100,)
@@ -182,7 +228,7 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
 
-    header = None
+    cells = []
     for name, model_name, make, sizes in cases(arguments.quick, arguments.data):
         if arguments.only not in name:
             continue
@@ -193,11 +239,15 @@ def main():
         X = problem.rows[:n_rows]
         for size in sizes:
             background = pd.DataFrame(problem.rows[-size:])
-            for row in compare(name, model, X, background, limit=3 if arguments.quick else 8):
-                if header is None:
-                    header = "| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|"
-                    print(header)
+            is_booster = model_name.split()[0] in BOOSTERS
+            own = dict(beside_own(model, X, background, LIMIT)) if is_booster else {}
+            for row in compare(name, model, X, background, LIMIT):
+                row |= own.get(row["rows"], dict.fromkeys(("kept", "own", "kept ratio"), ""))
+                if not cells:
+                    print("| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
                 print("| " + " | ".join(map(str, row.values())) + " |", flush=True)
+                cells.append(row | {"model": model_name})
+    summarize(pd.DataFrame(cells))
 
 
 if __name__ == "__main__":
