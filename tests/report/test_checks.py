@@ -239,6 +239,12 @@ def test_when_a_ranking_holds(other, outcome):
     assert (None if result.holds else str(result)) == outcome
 
 
+@pytest.mark.parametrize(("kept", "holds"), [(0.9, True), (0.5, False)])
+def test_a_ranking_can_break_where_importance_is_spread_thin(kept, holds):
+    reference = pd.Series([4.0] * 5 + [1.0] * 400)
+    assert shift(reference, reference.mask(reference > 1, 4 * kept), range(5)).holds == holds
+
+
 @pytest.mark.parametrize("scale", [None, 1e-20, 3.0])
 def test_the_area_under_the_curve_is_scikit_learns(scale):
     rng = np.random.default_rng(0)

@@ -8,7 +8,8 @@ import pandas as pd
 CLEAR_FACTOR, CLEAR_STEP = 1.5, 0.15
 """Features of like or of small importance swap by chance. A swap is clear if their ratio changes
 by the factor, and their difference by the step times the largest importance."""
-MAX_MOVED = 0.1
+MAX_MOVED, MAX_MOVED_OF_LEADING = 0.1, 1 / 3
+"""Where importance is spread over many columns, the leading ones have no tenth of it to lose."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,11 @@ class Shift:
     """The share of the total importance that enters or leaves the leading features."""
     swaps: list[tuple[str, str]]
     """Each is a feature, and the leading feature that it clearly overtakes."""
+    limit: float = MAX_MOVED
 
     @property
     def holds(self) -> bool:
-        return self.moved <= MAX_MOVED and not self.swaps
+        return self.moved <= self.limit and not self.swaps
 
     def __str__(self) -> str:
         if self.swaps:
@@ -46,7 +48,8 @@ def shift(reference: pd.Series, other: pd.Series, leading: Sequence[str]) -> Shi
         if overtakes.any():
             swaps.append((after[overtakes].idxmax(), name))
     gains = gains[list(leading)]
-    return Shift(float(gains.abs().sum() + abs(gains.sum())) / 2, swaps)
+    limit = min(MAX_MOVED, MAX_MOVED_OF_LEADING * before[list(leading)].sum())
+    return Shift(float(gains.abs().sum() + abs(gains.sum())) / 2, swaps, limit)
 
 
 def shares(importances: pd.Series) -> pd.Series:
