@@ -169,3 +169,8 @@ class FitResults:
             **dict(zip(INTERVALS, bounds, strict=True)),
         }
         return pd.DataFrame(columns, index=names.rename("name"))
+
+
+def thresholds_of(fit: FitResults) -> tuple[float, float]:
+    """Return the false discovery rate of a fit's verdicts, and the least effect that matters."""
+    return fit._thresholds()

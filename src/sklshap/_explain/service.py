@@ -11,7 +11,7 @@ from sklshap._explain.explanation import Shown, dress, shown_in_form, to_explana
 from sklshap._explain.lineup import Lineup
 from sklshap._explain.shortcut import Shortcut, find_shortcut
 from sklshap._explain.trees.algorithm import TreeSolver
-from sklshap._models.fit_state import fingerprint
+from sklshap._models.fit_state import pickled_steps
 from sklshap._models.outputs import output_names
 from sklshap._models.wrappers import transform
 from sklshap._tables import Form, Players, Reading, Table, column_names, form_of, is_like
@@ -33,12 +33,12 @@ class Service:
         self._players: dict[type, Players] = {}
         self._blanks: dict[type, bytes] = {}
         self._steps = choice.solver.steps if isinstance(choice.solver, TreeSolver) else []
-        self._fingerprint: bytes | None = None
+        self._pickled: bytes | None = None
 
     def holds_for(self, choice: Choice | None) -> bool:
         """The self-check comes after a Pipeline's steps, and so is blind to their changes."""
         is_same = choice is self._choice
-        return is_same and (not self._fingerprint or self._fingerprint == fingerprint(self._steps))
+        return is_same and (not self._pickled or self._pickled == pickled_steps(self._steps))
 
     def attribute(self, X: Table) -> Attribution | None:
         found = self._attribute(X)
@@ -85,8 +85,8 @@ class Service:
         if not isinstance(solver, TreeSolver):
             return None
         if self._steps:
-            self._fingerprint = fingerprint(self._steps)
-            if not self._fingerprint:
+            self._pickled = pickled_steps(self._steps)
+            if not self._pickled:
                 return None
         encoded = encode_alone(self._steps, self._background, players.of_column)
         return encoded and find_shortcut(

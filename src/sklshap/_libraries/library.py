@@ -151,6 +151,10 @@ class Library:
         """
         return None
 
+    def batch_predictor(self, model: Model, X: Table) -> Callable[[Table], np.ndarray] | None:
+        """Return a quicker way to the raw outputs of many rows like ``X``, to be checked first."""
+        return None
+
     def is_booster(self, model: Model) -> bool:
         """Tell a library's bare model, which serves for every task, from its estimators."""
         return self.own_class(model).__name__ in ("Booster", "CatBoost")

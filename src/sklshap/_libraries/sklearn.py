@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from sklshap._errors import NotApplicableError
-from sklshap._libraries.cells import float_matrix
+from sklshap._libraries.cells import float_matrix, plain_floats, without_names
 from sklshap._libraries.composites import composite_formula
 from sklshap._libraries.ensemble import CategoryRule, Cells, Ensemble, bitset_rule
 from sklshap._libraries.formula import (
@@ -32,6 +33,7 @@ from sklshap._libraries.formula import (
     normalized,
     scaled,
 )
+from sklshap._libraries.kernel_machines import kernel_cost, product_predictor
 from sklshap._libraries.library import Library, Role
 from sklshap._tables import Table
 from sklshap._types import (
@@ -103,13 +105,10 @@ class ScikitLearn(Library):
 
     def read_trees(self, model: Model) -> Ensemble:
         if isinstance(model, _TREES):
-            return _read_trees(
-                [model], lambda X: model._validate_X_predict(X, check_input=True), 1.0
-            )
+            return _read_trees([model], partial(_validated, model, check_input=True), 1.0)
         if isinstance(model, _FORESTS):
-            return _read_trees(
-                model.estimators_, model._validate_X_predict, 1 / len(model.estimators_)
-            )
+            trees = model.estimators_
+            return _read_trees(trees, partial(_validated, model), 1 / len(trees))
         if isinstance(model, _BAGGING) and isinstance(model.estimators_[0], _TREES):
             trees, subsets = model.estimators_, model.estimators_features_
             return _read_trees(trees, _as_float32, 1 / len(trees), subsets=subsets)
@@ -165,6 +164,9 @@ class ScikitLearn(Library):
             return model._raw_predict(X)  # It has no public way to its margin.
         return super().raw_output(model, X)
 
+    def batch_predictor(self, model: Model, X: Table) -> Callable[[Table], np.ndarray] | None:
+        return product_predictor(model, X)
+
     def objective(self, model: Model) -> Objective | None:
         if isinstance(model, linear_model.QuantileRegressor):
             return Objective("quantile", (model.quantile,))
@@ -207,19 +209,6 @@ class ScikitLearn(Library):
         return 40.0 * model.n_iter_ if isinstance(model, _HISTOGRAM) else None
 
 
-def kernel_cost(model: Model) -> float | None:
-    """Estimate the nanoseconds for a row, if the model compares it with each training row."""
-    if hasattr(model, "n_samples_fit_"):
-        return 1000 + model.n_samples_fit_ * (1 + 0.05 * model.n_features_in_)
-    # A Gaussian process classifier keeps its rows one level down.
-    model = getattr(model, "base_estimator_", model)
-    for name, per_row in (("X_fit_", 7), ("X_", 7), ("X_train_", 40)):
-        rows: Table = getattr(model, name, None)
-        if getattr(rows, "ndim", 0) == 2:
-            return rows.shape[0] * (per_row + 0.1 * rows.shape[1])
-    return None
-
-
 def _splits_within(cv: CrossValidator, rows: np.ndarray, n_rows: int) -> list[Split]:
     """Restate splits of all rows as positions among ``rows``, without those that lose a side."""
     splits = []
@@ -232,6 +221,11 @@ def _splits_within(cv: CrossValidator, rows: np.ndarray, n_rows: int) -> list[Sp
             "model an integer or a splitter as cv, in place of row indices."
         )
     return splits
+
+
+def _validated(model: Model, X: Table, **options: bool) -> Any:
+    model, X = without_names(model, X, plain_floats(X))
+    return model._validate_X_predict(X, **options)
 
 
 def _as_float32(X: Table) -> Any:

@@ -3,18 +3,17 @@
 Classes are matched exactly, since a subclass may transform in any way.
 """
 
-import copy
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
 
 import numpy as np
-import pandas as pd
 from sklearn import compose, get_config, impute, pipeline, preprocessing
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
 
 from sklshap._errors import NotApplicableError
-from sklshap._libraries.sklearn import kernel_cost
+from sklshap._libraries.cells import plain_floats, without_names
+from sklshap._libraries.kernel_machines import kernel_cost
 from sklshap._tables import Table
 from sklshap._types import Model
 
@@ -100,27 +99,19 @@ def _trace_branches(step: compose.ColumnTransformer, owners: np.ndarray) -> np.n
 
 
 def array_for(step: Model, X: Table) -> np.ndarray | None:
-    """Return the array that a scaler or imputer would make of a frame of floats; else None.
-
-    scikit-learn checks a frame column by column, which takes longer than scaling a wide one.
-    """
-    if type(step) not in (*_SCALERS, impute.SimpleImputer) or not isinstance(X, pd.DataFrame):
+    """Return a copy of a frame's floats, if that serves a scaler or imputer as well; else None."""
+    if type(step) not in (*_SCALERS, impute.SimpleImputer):
         return None
     wants_frames = hasattr(step, "_sklearn_output_config")
     if wants_frames or get_config()["transform_output"] != "default":
         return None
-    is_plain = set(X.dtypes.tolist()) in ({np.dtype("f8")}, {np.dtype("f4")})
-    return np.array(X.to_numpy()) if is_plain and X.columns.inferred_type == "string" else None
+    return None if (cells := plain_floats(X)) is None else np.array(cells)
 
 
 def apply_step(step: Model, X: Table) -> Table:
     """Return ``step.transform(X)``."""
-    cells = array_for(step, X)
-    if cells is None or list(getattr(step, "feature_names_in_", ())) != X.columns.tolist():
-        return step.transform(X)
-    nameless = copy.copy(step)
-    del nameless.feature_names_in_
-    return nameless.transform(cells)
+    step, X = without_names(step, X, array_for(step, X))
+    return step.transform(X)
 
 
 def transform_cost(step: Model) -> float:

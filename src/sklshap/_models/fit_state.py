@@ -9,7 +9,7 @@ from sklshap._types import Model
 _MOST_BYTES = 2**18
 
 
-def fingerprint(steps: list[Model]) -> bytes | None:
+def pickled_steps(steps: list[Model]) -> bytes | None:
     """Return all that transformers hold; None if that is slow to get, or hidden in a closure."""
     try:
         held = pickle.dumps(steps, pickle.HIGHEST_PROTOCOL)

@@ -1,5 +1,6 @@
 """Fit the model on each fold, and explain the rows that it has not seen."""
 
+from collections.abc import Sequence
 from functools import partial
 from statistics import mode
 from typing import NamedTuple
@@ -52,20 +53,30 @@ def cross_fit(
     ]
     folds = tqdm(run_refits(refits, n_jobs), total=len(splits), desc="Folds", disable=not verbose)
     importances, attributions, outputs, algorithms = zip(*folds, strict=True)
+    held_out = join_folds(splits, attributions, outputs, weights, plan.players)
+    return held_out, np.array(importances), mode(algorithms)
 
+
+def join_folds(
+    splits: Sequence[Split],
+    attributions: Sequence[Attribution],
+    outputs: Sequence[np.ndarray],
+    weights: Weights,
+    players: np.ndarray | None = None,
+) -> HeldOut:
+    """Put the values and the outputs of each split's held-out rows under each other."""
     rows = np.concatenate([test for _, test in splits])
     fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
     weights = np.ones(len(rows)) if weights is None else weights[rows]
-    held_out = HeldOut(
+    return HeldOut(
         rows=rows,
         fold=fold,
         values=np.concatenate([each.values for each in attributions]),
         base=np.array([each.base for each in attributions])[fold],
         outputs=np.concatenate(outputs),
         weights=weights / weights.mean(),
-        players=plan.players,
+        players=players,
     )
-    return held_out, np.array(importances), mode(algorithms)
 
 
 def explain_fold(

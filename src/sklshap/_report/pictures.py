@@ -10,6 +10,7 @@ from matplotlib.ticker import NullLocator
 from sklshap import plots
 from sklshap._drawing import style
 from sklshap._drawing.text import literal, shorten
+from sklshap._estimators.results import thresholds_of
 from sklshap._report.checks.background import MAX_DISTANCE
 from sklshap._report.checks.leakage import WHERE_FILLED
 from sklshap._report.checks.partners import CLOSE
@@ -60,7 +61,7 @@ def draw(
         plots.importances(table, max_features=MAX_FEATURES, ax=ax)
     elif name == "evidence":
         plots.evidence(
-            table, max_features=MAX_FEATURES, ax=ax, fdr=report.estimator_._thresholds()[0]
+            table, max_features=MAX_FEATURES, ax=ax, fdr=thresholds_of(report.estimator_)[0]
         )
     elif name == "noise":
         plots.ranks(table, max_features=MAX_FEATURES, ax=ax)

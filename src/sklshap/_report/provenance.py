@@ -15,6 +15,7 @@ from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 
 from sklshap._estimators.base import ProbedBase
+from sklshap._estimators.results import thresholds_of
 from sklshap._explain.checked import spaced_rows
 from sklshap._models.boosters import BoosterModel
 from sklshap._models.cloning import fold_model
@@ -101,7 +102,7 @@ def settings_of(fit: ProbedBase, n_seeds: int, data: Training, passed: list[str]
         f"interventional, by the {fit.algorithm_} algorithm, of {counted(fit.n_explained_, 'row')} "
         f"against a background of {fit.background_size_:,}"
     )
-    fdr, least = fit._thresholds()
+    fdr, least = thresholds_of(fit)
     entries["verdicts"] = (
         f"in {fit.loss_} loss, at a false discovery rate of {fdr:g}; negligible below a rise of "
         f"{100 * least:g}% in the loss"

@@ -146,7 +146,8 @@ def dtype_kinds(X: Table) -> list[str]:
 def categorical_mask(X: Table) -> np.ndarray:
     """Apply `is_categorical` to every column."""
     flags = np.zeros(X.shape[1], dtype=bool)
-    unclear = [j for j, kind in enumerate(dtype_kinds(X)) if kind not in "iuf"]
+    flags[category_positions(X)] = True
+    unclear = [j for j, kind in enumerate(dtype_kinds(X)) if kind not in "iuf" and not flags[j]]
     flags[unclear] = [is_categorical(get_column(X, j)) for j in unclear]
     return flags
 
@@ -190,7 +191,11 @@ def numeric_view(X: Table) -> np.ndarray:
     if isinstance(X, pd.DataFrame) and all(dtype.kind in "biuf" for dtype in set(X.dtypes)):
         return X.to_numpy(dtype=float, na_value=np.nan)
     if isinstance(X, pd.DataFrame):
-        return np.column_stack([as_numbers(column) for _, column in X.items()])
+        is_number, cells = np.isin(dtype_kinds(X), list("biuf")), np.empty(X.shape)
+        cells[:, is_number] = X.loc[:, is_number].to_numpy(dtype=float, na_value=np.nan)
+        for j in np.flatnonzero(~is_number):
+            cells[:, j] = as_numbers(X.iloc[:, j])
+        return cells
     return np.column_stack([as_numbers(get_column(X, j)) for j in range(X.shape[1])])
 
 

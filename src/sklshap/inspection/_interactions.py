@@ -14,7 +14,6 @@ from sklearn.utils import check_scalar
 from sklshap._explain.algorithm import mean_absolute
 from sklshap._explain.explainer import Explainer, check_n_jobs
 from sklshap._explain.interactions.interplay import Interplay
-from sklshap._inference.held_out import HeldOut
 from sklshap._inference.observations import Observations
 from sklshap._inference.pair_evidence import pair_pvalues
 from sklshap._inference.verdicts import INFORMATIVE, NO_EVIDENCE
@@ -27,6 +26,7 @@ from sklshap._models.targets import find_target, on_rows
 from sklshap._models.training import Training, check_training
 from sklshap._probing.budget import plan_fit
 from sklshap._probing.cells import player_cells
+from sklshap._probing.cross_fitting import join_folds
 from sklshap._probing.observing import observe
 from sklshap._probing.seen_rows import WERE_SEEN, were_seen
 from sklshap._tables import (
@@ -240,14 +240,9 @@ def _observe(
     players: Players,
     leaky: bool,
 ) -> Observations:
-    rows = np.concatenate([test for _, test in splits])
-    fold = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-    values = np.concatenate([each.attribution.values for each in folds])
-    base = np.array([each.attribution.base for each in folds])[fold]
-    held_out = HeldOut(
-        rows, fold, values, base, values.sum(axis=1) + base, weights / weights.mean()
-    )
+    found = [each.attribution for each in folds]
+    outputs = [values.sum(axis=1) + base for values, base, _ in found]
+    rows = (held_out := join_folds(splits, found, outputs, data.weights)).rows
     target = find_target(model, in_training_order(model, take_rows(data.X, rows[:32])), data)
     target = on_rows(target, model, data, rows, held_out.outputs)
     refits = splits if len(splits[0][0]) else []

@@ -6,9 +6,6 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context
-from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.svm import SVC, SVR, NuSVC, NuSVR
 from sklearn.utils import gen_batches
 
 from sklshap._errors import NotApplicableError
@@ -30,8 +27,6 @@ from sklshap._tables import (
     unlike_columns,
 )
 from sklshap._types import Model
-
-_KERNEL_CELLS = 2**18
 
 
 class BlackBoxGame(Game):
@@ -85,25 +80,10 @@ class BlackBoxGame(Game):
 
 
 def _fastest_predictor(model: Model, sample: Table) -> Callable[[Table], np.ndarray]:
-    """Evaluate a support vector machine by matrix products, if that gives its own output."""
+    """Take the library's quicker way, if it has one and that gives the model's own output."""
     own = partial(raw_output, model)
-    is_machine = type(model) in (SVC, SVR, NuSVC, NuSVR) and isinstance(model.kernel, str)
-    if not is_machine or model.kernel == "precomputed" or model.dual_coef_.shape[0] > 1:
-        return own
-    if sparse.issparse(sample) or sparse.issparse(model.dual_coef_) or not len(model.support_):
+    if (quicker := library_of(model).batch_predictor(model, sample)) is None:
         return own
     expected = own(sample)
-    settings = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
-
-    def by_products(X: Table) -> np.ndarray:
-        X, vectors = np.asarray(X, dtype=float), model.support_vectors_
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            sums = [
-                pairwise_kernels(X[block], vectors, model.kernel, filter_params=True, **settings)
-                @ model.dual_coef_.T
-                for block in gen_batches(len(X), max(_KERNEL_CELLS // len(vectors), 128))
-            ]
-        return np.vstack(sums) + model.intercept_
-
-    gap = np.abs(by_products(sample) - expected).max()
-    return by_products if gap <= 1e-11 * np.abs(expected).max() else own
+    gap = np.abs(quicker(sample) - expected).max()
+    return quicker if gap <= 1e-11 * np.abs(expected).max() else own

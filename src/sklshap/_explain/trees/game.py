@@ -180,7 +180,7 @@ class TreeGame:
         )
         for tree in trees:
             root, first_slot = self._roots[tree], self._first_slots[tree]
-            means[tree] = self._mean(rows, root)
+            means[tree] = self._mean(rows, int(root))
             for first in range(0, rows.n_explained, step):
                 partners.explain_tree(self._nodes, root, first_slot, wide, first, scratch, totals)
                 yield
@@ -195,7 +195,7 @@ class TreeGame:
     ) -> Iterator[None]:
         for tree in trees:
             root, first_slot = self._roots[tree], self._first_slots[tree]
-            means[tree] = self._mean(rows, root)
+            means[tree] = self._mean(rows, int(root))
             stack, path = self._stacks(int(self.depths[tree]))
             sides, weights = np.zeros_like(path), np.zeros(len(path))
             for row in range(rows.n_explained):

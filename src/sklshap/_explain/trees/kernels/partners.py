@@ -112,13 +112,13 @@ def _walk(
 @helper
 def _go_left(nodes: Nodes, node: int, rows: Rows, first: int) -> int:
     """Return a bit for each of 64 rows."""
-    bins, flags = rows.bins[nodes.column[node]], 0
+    bins, flags = rows.bins[nodes.column[node]], np.int64(0)
     if nodes.category_set[node] < 0:
         return within(bins, first, nodes.low[node], nodes.high[node])
     goes_left = rows.category_left[rows.category_start[nodes.category_set[node]] :]
     for k in range(WORD):
         flags |= np.int64(goes_left[bins[first + k]]) << k
-    return flags
+    return flags  # type: ignore[return-value]
 
 
 @helper
