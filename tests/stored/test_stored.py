@@ -12,7 +12,7 @@ from stored.subject import LeastSquares, data, intervals, results
 from sklshap import NoiseProbedEstimator
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0"])
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0", "0.3.0", "0.4.0"])
 def test_stored_estimators_give_their_stored_results(release):
     stem = Path(__file__).parent / release
     fits = pickle.loads(Path(f"{stem}.pickle").read_bytes())
