@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from estimators.toy_data import numbers
+from lightgbm import LGBMRegressor
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Lasso, Ridge
@@ -88,3 +89,19 @@ def test_pooled_columns_have_intervals_too(frozen, monkeypatch):
 def test_a_column_that_no_fold_uses_might_be_used_on_a_fresh_sample():
     summary = NoiseProbedEstimator(Lasso(0.2), random_state=0).fit(*numbers()).summary()
     assert summary.loc["c", "importance"] == 0 < summary.loc["c", "importance_high"] < 0.1
+
+
+def test_a_frozen_booster_has_the_intervals_of_the_function_that_it_computes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    y = X[:, 0] * X[:, 1] + X[:, 2] + rng.normal(size=500)
+    model = FrozenEstimator(
+        LGBMRegressor(n_estimators=10, n_jobs=1, verbose=-1).fit(X[:300], y[:300])
+    )
+    by_trees, by_enumeration = (
+        NoiseProbedEstimator(model, algorithm=name, background_size=60, random_state=0)
+        .fit(X[300:], y[300:])
+        .summary()["importance_high"]
+        for name in ("tree", "exact")
+    )
+    np.testing.assert_allclose(by_trees, by_enumeration, rtol=1e-6)

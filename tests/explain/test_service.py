@@ -307,3 +307,16 @@ def test_a_result_shares_no_memory_with_the_next(data):
     for array in (*explainer.attribute(X[:1])[:2], explainer(X[:1]).data):
         array[...] = np.nan
     assert_same(explainer(X[:1]), expected)
+
+
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_another_background_and_other_weights_are_followed(data, name):
+    X, y = data
+    explainer = warmed(model := BOOSTERS[name]().fit(X, y), X[:50])
+    explainer.background_ = X[50:60]
+    np.testing.assert_array_equal(explainer(X[:1]).values, Explainer(model, X[50:60])(X[:1]).values)
+    explainer(X[:1])
+    explainer.background_weights_ = np.eye(10)[0]
+    np.testing.assert_allclose(
+        explainer(X[:1]).values, Explainer(model, X[50:51])(X[:1]).values, atol=1e-12
+    )

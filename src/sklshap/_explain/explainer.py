@@ -332,8 +332,8 @@ class Explainer:
     def _ready(self, y: ArrayLike | None) -> Service | None:
         """Return what an earlier call has settled, if it still holds."""
         service = self._service
-        is_ready = service and y is None and service.holds_for(self._choosing().unchanged())
-        return service if is_ready else None
+        given = self._choosing().unchanged(), self.background_, self.background_weights_
+        return service if service and y is None and service.holds_for(*given) else None
 
     def _choosing(self) -> Chooser:
         """Follow the attributes that may be set between calls."""
@@ -373,7 +373,9 @@ class Explainer:
             check_conversion(chooser.predict_raw, unwrap(self.model)[1], ordered, rows)
         solution = chooser.solve(rows, background, shares, self._lineup.players.of_column, y)
         if X.shape[0] <= FEW_ROWS and not self._ready(None):
-            self._service = Service(solution.choice, background, shares, self._lineup)
+            self._service = Service(
+                solution.choice, self.background_, background, shares, self._lineup
+            )
         if (positions := self._lineup.of(X)[1]) is not None:
             values, base, errors = solution.attribution
             errors = None if errors is None else errors[:, positions]

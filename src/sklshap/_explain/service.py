@@ -24,20 +24,23 @@ if TYPE_CHECKING:
 class Service:
     """What a call has settled for one choice. It costs little until the next call uses it.
 
-    ``background`` is as the model got it. Each method returns None for the long way to be taken.
+    ``background`` is the ``given`` one as the model got it. Each method returns None for the long
+    way to be taken.
     """
 
-    def __init__(self, choice: Choice, background: Table, shares: Weights, lineup: Lineup) -> None:
+    def __init__(
+        self, choice: Choice, given: Table, background: Table, shares: Weights, lineup: Lineup
+    ) -> None:
         self._choice, self._background, self._shares = choice, background, shares
-        self._lineup = lineup
+        self._given, self._lineup = given, lineup
         self._players: dict[type, Players] = {}
         self._blanks: dict[type, bytes] = {}
         self._steps = choice.solver.steps if isinstance(choice.solver, TreeSolver) else []
         self._pickled: bytes | None = None
 
-    def holds_for(self, choice: Choice | None) -> bool:
-        """The self-check comes after a Pipeline's steps, and so is blind to their changes."""
-        is_same = choice is self._choice
+    def holds_for(self, choice: Choice | None, given: Table, shares: Weights) -> bool:
+        """The self-check is blind to changes of the background, and of a Pipeline's steps."""
+        is_same = choice is self._choice and given is self._given and shares is self._shares
         return is_same and (not self._pickled or self._pickled == pickled_steps(self._steps))
 
     def attribute(self, X: Table) -> Attribution | None:
