@@ -93,7 +93,8 @@ def test_the_shortcut_changes_nothing(name, kind, data, monkeypatch):
 )
 def test_the_shortcut_takes_categories(name, kind, groups, labelled, monkeypatch):
     X, y = labelled
-    model = BOOSTERS[name]().fit(X, y)
+    # With fewer trees, a code may look like another on all witnesses, and so stay unproved.
+    model = BOOSTERS[name]().set_params(n_estimators=20).fit(X, y)
     X = pl.from_pandas(X).cast({"label": pl.Enum(LABELS)}) if kind == "polars" else X
     assert_served_as_by_a_first_call(monkeypatch, model, X, feature_groups=groups)
 
