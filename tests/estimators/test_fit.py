@@ -146,6 +146,7 @@ def test_wrong_values_are_counted_and_warned_about(monkeypatch):
     assert fitted.additivity_gaps_.max() == pytest.approx(5)
 
 
+@pytest.mark.usefixtures("shap_in_float32")
 def test_rows_that_float32_thresholds_break_are_counted_for_shap_and_absent_by_default():
     rng = np.random.default_rng(0)
     # Neighbouring values are one number in float32, so shap cannot tell them apart.

@@ -103,6 +103,7 @@ def test_other_algorithms_agree(name, algorithm):
     np.testing.assert_equal(np.random.get_state()[1:3], state)  # noqa: NPY002
 
 
+@pytest.mark.usefixtures("shap_in_float32")
 def test_shap_route_reports_float32_thresholds():
     X = np.repeat([[2.06], [2.08]], 30, axis=0)
     model = lightgbm.LGBMRegressor(n_estimators=20, n_jobs=1, verbose=-1).fit(

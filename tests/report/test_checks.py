@@ -201,9 +201,11 @@ def test_a_chain_of_close_pairs_does_not_become_one_group():
     assert groups.notna().all() and groups.nunique() == 2 and groups["0"] != groups["11"]
 
 
+@pytest.mark.usefixtures("shap_in_float32")
 def test_shaps_float32_rows():
     X, y = make_data(400)
-    X, model = X.round(2), LGBMRegressor(**SMALL)
+    is_marked, model = np.random.default_rng(1).random(400) < 0.15, LGBMRegressor(**SMALL)
+    X, y = X.assign(mark=2.07 + 1e-9 * is_marked), y + is_marked  # One number in float32.
     with pytest.warns(AdditivityWarning):
         report = run(model, X, y, algorithm="shap", background_size=20)
     check = report.checks["additivity"]
@@ -213,6 +215,7 @@ def test_shaps_float32_rows():
     assert run(model, X, y).checks["additivity"].status == "pass"
 
 
+@pytest.mark.usefixtures("shap_in_float32")
 def test_misses_that_change_the_ranking_fail():
     X, y = make_data(400)
     X["a"] += 1.7e9  # Seconds since 1970, which float32 rounds to two minutes.
