@@ -123,10 +123,11 @@ class TreeGame:
         is_partnered = fits & is_sparse & (self._pairs is None)
         is_masked = fits & ~is_sparse
         pairs = None if self._pairs is None else layout.allocate_pairs(*self._pairs, n_background)
+        self._fill_means(rows, trees[~is_masked], means)
         for steps in (
             self._by_masks(rows, trees[is_masked], totals, means, pairs),
-            self._by_partners(rows, trees[is_partnered], totals, means),
-            self._by_pairs(rows, trees[~is_masked & ~is_partnered], totals, means, pairs),
+            self._by_partners(rows, trees[is_partnered], totals),
+            self._by_pairs(rows, trees[~is_masked & ~is_partnered], totals, pairs),
         ):
             for _ in steps:
                 if abandoned():
@@ -165,14 +166,12 @@ class TreeGame:
             means[batch] = bases
             yield
 
-    def _by_partners(
-        self, rows: Rows, trees: np.ndarray, totals: Totals, means: np.ndarray
-    ) -> Iterator[None]:
+    def _by_partners(self, rows: Rows, trees: np.ndarray, totals: Totals) -> Iterator[None]:
         if not len(trees):
             return
         step, depth = min(rows.n_explained, _PARTNER_ROWS), int(self.depths[trees].max())
         n_players = int(self._path_players[trees].max())
-        scratch = layout.allocate_partners(step, depth, n_players, means.shape[1])
+        scratch = layout.allocate_partners(step, depth, n_players, self._nodes.value.shape[1])
         n_background = rows.bins.shape[1] - rows.n_explained
         shares = rows.shares if len(rows.shares) else np.full(n_background, 1 / n_background)
         wide = rows._replace(
@@ -180,22 +179,15 @@ class TreeGame:
         )
         for tree in trees:
             root, first_slot = self._roots[tree], self._first_slots[tree]
-            means[tree] = self._mean(rows, int(root))
             for first in range(0, rows.n_explained, step):
                 partners.explain_tree(self._nodes, root, first_slot, wide, first, scratch, totals)
                 yield
 
     def _by_pairs(
-        self,
-        rows: Rows,
-        trees: np.ndarray,
-        totals: Totals,
-        means: np.ndarray,
-        pairs: PairScratch | None,
+        self, rows: Rows, trees: np.ndarray, totals: Totals, pairs: PairScratch | None
     ) -> Iterator[None]:
         for tree in trees:
             root, first_slot = self._roots[tree], self._first_slots[tree]
-            means[tree] = self._mean(rows, int(root))
             stack, path = self._stacks(int(self.depths[tree]))
             sides, weights = np.zeros_like(path), np.zeros(len(path))
             for row in range(rows.n_explained):
@@ -205,9 +197,13 @@ class TreeGame:
                 )  # fmt: skip
                 yield
 
-    def _mean(self, rows: Rows, root: int) -> np.ndarray:
-        """Return one tree's mean on the background."""
-        leaves = np.zeros((rows.bins.shape[1], self._nodes.value.shape[1]))
-        rowwise.predict(self._nodes, np.array([root]), np.zeros(1, np.int64), rows, leaves)
-        others = leaves[rows.n_explained :]
-        return rows.shares @ others if len(rows.shares) else others.mean(axis=0)
+    def _fill_means(self, rows: Rows, trees: np.ndarray, means: np.ndarray) -> None:
+        """Write each tree's mean on the background, which only the masks give on their way."""
+        if not len(trees):
+            return
+        background = rows._replace(bins=rows.bins[:, rows.n_explained :].copy(), n_explained=0)
+        for tree in trees:
+            leaves = np.zeros((background.bins.shape[1], means.shape[1]))
+            root, output = self._roots[[tree]], np.zeros(1, np.int64)
+            rowwise.predict(self._nodes, root, output, background, leaves)
+            means[tree] = rows.shares @ leaves if len(rows.shares) else leaves.mean(axis=0)
